@@ -8,6 +8,7 @@ from orchestra.definition.context import Context
 from orchestra.definition.notices import Notice
 from orchestra.definition.options import ForEach, Lane, Limit, Quorum, Retry, Schedule
 from orchestra.definition.resources import resource
+from orchestra.definition.toolbox import Toolbox
 from orchestra.definition.wiring import Node, Step
 from orchestra.definition.workflow import Workflow
 
@@ -37,6 +38,7 @@ __all__ = [
     "Retry",
     "Schedule",
     "Step",
+    "Toolbox",
     "Workflow",
     "beat",
     "resource",

@@ -22,6 +22,8 @@ class OrchestraConfig(AppConfig):
     def ready(self) -> None:
         """Register the checks and signal receivers, and import each app's `workflows` module."""
         from orchestra.checks import CHECKS
+        from orchestra.definition.catalogue import catalogue
+        from orchestra.designs import source
         from orchestra.engine.facts import revisions
         from orchestra.engine.verbs import changes
         from orchestra.models import Task
@@ -29,6 +31,8 @@ class OrchestraConfig(AppConfig):
         from orchestra.store import polls, versions, xml_dumps
         from orchestra.store.sql import vendors
 
+        catalogue.designs = source.releases
+        post_migrate.connect(source.releases.forget, sender=self)
         for check in CHECKS:
             checks.register(check, "orchestra")
         post_migrate.connect(versions.forget, sender=self)

@@ -13,6 +13,10 @@ ALL = "__all__"
 Rows = TypeVar("Rows", bound=QuerySet[Any, Any])
 
 
+def site_has_tenants() -> bool:
+    return bool(conf.get("TENANT_RESOLVER") or conf.get("TENANT_USERS"))
+
+
 def tenant_of(request: HttpRequest) -> str | None:
     """Give the request's tenant, `ALL`, or None if it has none and may see nothing."""
     if (resolver := conf.function("TENANT_RESOLVER")) is None:

@@ -7,6 +7,8 @@ from django.dispatch import receiver
 from orchestra import Workflow
 from orchestra.definition.registry import registry
 from orchestra.definition.resources import kinds
+from orchestra.definition.toolbox import toolboxes
+from orchestra.designs.source import releases
 from orchestra.models import presentation
 from tests import factories, generating, sql_watch
 from tests.boxes import box_fixture  # noqa: F401
@@ -55,13 +57,16 @@ def _take_only_as_many_variables_as_sqlite_does_by_default(connection, **signal)
 
 @pytest.fixture(autouse=True)
 def _own_registry():
-    before, resources = dict(registry), dict(kinds)
+    before, resources, offered = dict(registry), dict(kinds), dict(toolboxes)
     yield
     registry.clear()
     registry.update(before)
     kinds.clear()
     kinds.update(resources)
+    toolboxes.clear()
+    toolboxes.update(offered)
     presentation.forget()
+    releases.forget()
 
 
 @pytest.fixture(autouse=True)

@@ -90,7 +90,7 @@ def test_all_the_words_on_every_page_go_through_the_catalogue(admin_client, admi
     pages = {url: admin_client.get(url) for url in urls}
     assert {page.status_code for page in pages.values()} == {200}
     assert len(pages) > 30
-    labels = {word for found in catalogue.all() for word in str(found.label).split()}
+    labels = {word for found in catalogue.all_in_code() for word in str(found.label).split()}
     names = {*registry, *labels, *SWEEPS, "begin", "default", "admin", "ValueError"} | THE_SITES_OWN
     found = {url: untranslated(page.text) - names for url, page in pages.items()}
     assert {url: words for url, words in found.items() if words} == {}

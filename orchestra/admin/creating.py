@@ -8,7 +8,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from orchestra import conf, tenancy
+from orchestra import tenancy
 from orchestra.admin.forms import ObjectField, reason_field
 from orchestra.models.fields import digest
 
@@ -29,8 +29,7 @@ class CreationForm(forms.Form):
         # The resolver gave this request no tenant, so it may see and create nothing.
         if self._tenant is None:
             raise PermissionDenied
-        has_tenants = conf.get("TENANT_RESOLVER") or conf.get("TENANT_USERS")
-        if self._tenant != tenancy.ALL or not has_tenants:
+        if self._tenant != tenancy.ALL or not tenancy.site_has_tenants():
             del self.fields["tenant"]
 
     def arguments(self) -> dict[str, Any]:

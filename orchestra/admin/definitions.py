@@ -16,7 +16,11 @@ from orchestra.reading.narration import changes
 
 
 def draw(graph: Graph, marks: diagram.Marks) -> SafeString:
-    """Draw any version of a workflow as SVG, with the labels and layout from today's code."""
+    """Draw any version of a workflow as SVG, as today's code or its design has it."""
+    if (release := graph.document.release) and catalogue.for_graph(graph):
+        from orchestra.designs import drawing  # noqa: PLC0415  # Only a site with designs loads it.
+
+        return drawing.of_a_release(release, marks)
     return mark_safe(
         diagram.draw(graph, marks, presentation.labels(graph), translation, bindings.picture(graph))
     )

@@ -10,10 +10,9 @@ from django.http import HttpRequest
 from django.utils import formats
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.definition.catalogue import catalogue
-from orchestra.models import Task, Token, WorkflowVersion, presentation
+from orchestra.models import Task, Token, presentation
 from orchestra.reading.health import backlogs, figures
-from orchestra.reading.health.overview import OVERDUE, versions_of
+from orchestra.reading.health.overview import OVERDUE, labels_for, versions_of
 from orchestra.reading.insight import conditions
 from orchestra.reading.insight.periods import Period
 from orchestra.store.database import alias
@@ -30,7 +29,8 @@ class ByWorkflow(admin.SimpleListFilter):
         """Offer each workflow that has a version visible to the user, and the chosen workflow."""
         names = versions_of(request).order_by("name").values_list("name", flat=True).distinct()
         # Django passes over a filter that has no choices, and would list every row.
-        choices = {name: catalogue.label(name) for name in names}
+        labels = labels_for(request)
+        choices = {name: labels[name] for name in names}
         if chosen := self.value():
             choices.setdefault(chosen, chosen)
         return list(choices.items())
@@ -109,14 +109,16 @@ class LinkedFilter(admin.SimpleListFilter):
 
         Without the parameter there is no choice. A bad value raises `IncorrectLookupParameters`.
         """
-        versions = WorkflowVersion.objects.using(alias()).values_list("name", flat=True)
+        versions = versions_of(request).values_list("name", "pk")
         # Django calls `lookups` first, so it also prepares what `describe`, `condition` and
         # `queryset` read. With no choices, Django drops the filter and never calls `queryset`.
         self.workflow = request.GET.get("workflow", "")
+        self.version: str | None = None
         if (value := self.value()) is None:
             return []
         if "version" in request.GET:
-            self.workflow = versions.filter(pk=request.GET["version"]).first() or ""
+            found = versions.filter(pk=request.GET["version"]).first()
+            self.workflow, self.version = found or ("", None)
         try:
             self._condition = self.condition(value)
             return [(value, self.describe(value))]
@@ -132,7 +134,7 @@ class LinkedFilter(admin.SimpleListFilter):
 
     def describe(self, value: str) -> str:
         """Return the sidebar's text for `value`. By default, the label of the node with that id."""
-        return spoken(presentation.shown_node(self.workflow, None, _ids(value)[0]).label)
+        return spoken(presentation.shown_node(self.workflow, self.version, _ids(value)[0]).label)
 
 
 def _ids(value: str) -> list[str]:

@@ -20,7 +20,7 @@ from orchestra.core.values import codec
 from orchestra.core.values.masking import MASK, masked, refuse_masks, unmasked
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.arguments import MAX_REASON
-from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past
+from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past, pin_key
 from orchestra.exceptions import InvalidInput
 from orchestra.models import Incident, Message, Token, WorkflowVersion
 from orchestra.models.fields import digest
@@ -375,17 +375,14 @@ class MigrateForm(RepairForm):
 
     def tailor(self) -> None:
         """Note today's versions, so that a deploy between preview and confirmation is detected."""
-        names = {row.workflow for row in self.rows}
-        self._current = {
-            name: definition.graph
-            for name, definition in catalogue.by_name().items()
-            if name in names and not definition.problems
-        }
+        owners = {pin_key(r.workflow, r.tenant): (r.workflow, r.tenant) for r in self.rows}
+        current = {key: catalogue.current(*owners[key]) for key in sorted(owners)}
+        self._current = {key: one for key, one in current.items() if one and not one.problems}
         self.initial = {"previewed": self._digests(None, {})}
 
     def _digests(self, to: int | None, mapping: dict[str, Any]) -> str:
         """Return a digest of what the operator has asked for, and one of the code to migrate to."""
-        code = "" if to else digest(*(graph.version for graph in self._current.values()))
+        code = "" if to else digest(*(one.graph.version for one in self._current.values()))
         return f"{digest(repr(to), repr(sorted(mapping.items())))}:{code}"
 
     def clean(self) -> dict[str, Any]:
@@ -407,14 +404,14 @@ class MigrateForm(RepairForm):
 
         A version on which nothing has started may have no row yet.
         """
-        for graph in () if self.cleaned_data["to"] else self._current.values():
-            transact(alias(), partial(_store, graph))
+        for definition in () if self.cleaned_data["to"] else self._current.values():
+            transact(alias(), partial(_store, definition.graph))
 
     def arguments(self) -> dict[str, Any]:
         # The first preview is made from an unbound form, which has no `cleaned_data`.
         given = getattr(self, "cleaned_data", {})
         # The batch may outlast a deploy. `pinned` keeps its target at the versions previewed.
-        pinned = {name: graph.version for name, graph in self._current.items()}
+        pinned = {key: definition.graph.version for key, definition in self._current.items()}
         return {"to": given.get("to"), "mapping": given.get("mapping", {}), "pinned": pinned}
 
     def comparisons(self) -> list[tuple[WorkflowVersion, list[changes.Change]]]:
@@ -422,12 +419,13 @@ class MigrateForm(RepairForm):
         stored = WorkflowVersion.objects.using(alias())
         number = self.arguments()["to"]
         pairs = []
-        in_use = stored.filter(pk__in={row.version_id for row in self.rows})
-        for old in in_use.order_by("-number")[:3]:
-            if number and (new := stored.filter(name=old.name, number=number).first()):
+        tenants = {row.version_id: row.tenant for row in self.rows}
+        for old in stored.filter(pk__in=tenants).order_by("-number")[:3]:
+            alike = stored.filter(name=old.name, tenant=old.tenant)
+            if number and (new := alike.filter(number=number).first()):
                 pairs.append((old, changes.between(changes.stored(old), changes.stored(new))))
-            elif not number and old.name in self._current:
-                today = changes.in_the_code(catalogue.find(old.name))
+            elif not number and (current := self._current.get(pin_key(old.name, tenants[old.pk]))):
+                today = changes.in_the_code(current)
                 pairs.append((old, changes.between(changes.stored(old), today)))
         return [(old, differences) for old, differences in pairs if differences]
 

@@ -28,7 +28,7 @@ from orchestra.core.kernel.host import Fault
 from orchestra.definition.catalogue import catalogue
 from orchestra.models import Instance, WorkflowVersion, presentation
 from orchestra.models.version import nodes_of
-from orchestra.reading.health.overview import versions_of
+from orchestra.reading.health.overview import labels_for, versions_of
 from orchestra.reading.insight import periods, sampling
 from orchestra.reading.insight.figures import Ending, Insight, NodeFigures
 from orchestra.reading.insight.periods import Period
@@ -73,7 +73,7 @@ def page(admin: ReadOnlyAdmin, request: HttpRequest, workflow: str) -> HttpRespo
     is_given = bool({"first", "last"} & request.GET.keys())
     form = PeriodForm(request.GET if is_given else None, initial=vars(period), label_suffix="")
     context = {
-        "title": _("Insight: %s") % catalogue.label(workflow),
+        "title": _("Insight: %s") % labels_for(request)[workflow],
         "form": form,
         "presets": [
             *((gettext("%d days") % days, Period.ending_today(days)) for days in PRESETS),
@@ -106,7 +106,7 @@ class InsightReport:
         self._list = admin_url(admin.admin_site, "instance_changelist")
         self._figures = figures
         self._stored = stored
-        definition = catalogue.current(figures.workflow)
+        definition = catalogue.current(figures.workflow, stored[0].tenant)
         current = [version for version in stored if definition and version.pk == definition.version]
         self._drawn = (current or stored)[0]
         self.heat = heat if heat in HEATS else "wait"

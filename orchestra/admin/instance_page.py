@@ -85,7 +85,7 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
         "successor": instance.successor,
         "proof": proof.of(instance),
         "page": page,
-        "decisions": decisions.tables_of(instance.workflow, list(page)),
+        "decisions": decisions.tables_of(instance, list(page)),
         "timeline": timeline.describe(instance, page, names),
     }
 
@@ -106,8 +106,10 @@ class _Names:
                 old: mapping.get(new, new) for old, new in self._renamed.items()
             }
         if moves:
-            stored = WorkflowVersion.objects.using(alias()).filter(name=instance.workflow)
-            for labels in stored.order_by("number").values_list("labels", flat=True):
+            stored = WorkflowVersion.objects.using(alias()).filter(
+                name=instance.workflow, tenant__in={"", instance.tenant}
+            )
+            for labels in stored.order_by("tenant", "number").values_list("labels", flat=True):
                 self._old_labels |= labels or {}
 
     def __call__(self, id: str) -> str:

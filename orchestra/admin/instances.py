@@ -25,8 +25,8 @@ from orchestra.words import length_of
 
 
 def _is_outdated(instance: Instance) -> bool:
-    """Say whether the deployed code has another version of the instance's workflow, or none."""
-    definition = catalogue.for_instance(instance)
+    """Say whether a new instance of the same workflow would get another version, or none."""
+    definition = catalogue.current(instance.workflow, instance.tenant)
     return definition is None or definition.version != instance.version_id
 
 

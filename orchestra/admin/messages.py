@@ -43,7 +43,7 @@ REPAIRS = (
 
 def known_names() -> list[str]:
     """List the names of the messages that the deployed workflows send or wait for."""
-    nodes = (node for definition in catalogue.all() for node in definition.nodes.values())
+    nodes = (node for definition in catalogue.all_in_code() for node in definition.nodes.values())
     return sorted({str(node["message"]) for node in nodes if node.get("message")})
 
 

@@ -15,7 +15,7 @@ from orchestra import engine, tenancy
 from orchestra.admin.base import admin_url
 from orchestra.admin.forms import reason_field
 from orchestra.admin.repairs import RepairAdmin
-from orchestra.definition.catalogue import catalogue
+from orchestra.definition.catalogue import WorkflowLabels, catalogue
 from orchestra.engine.verbs.pauses import defined_queues, make_pause
 from orchestra.exceptions import OrchestraError
 from orchestra.models import Pause, WorkflowVersion
@@ -65,10 +65,11 @@ class PauseForm(ReasonForm):
         what.choices = [
             ("", "---------"),
             (_("Queues"), [(f"queue:{name}", name) for name in sorted(defined_queues())]),
-            (_("Workflows"), [(f"workflow:{name}", name) for name in catalogue.names()]),
+            (_("Workflows"), [(f"workflow:{name}", name) for name in catalogue.names(None)]),
         ]
         if tasks := _task_workflows():
-            choices = [(f"workflow:{name}", catalogue.label(name)) for name in tasks]
+            labels = WorkflowLabels(None)
+            choices = [(f"workflow:{name}", labels[name]) for name in tasks]
             what.choices = [*what.choices, (_("Background tasks"), choices)]
         chosen = self.data.get("what")
         refusing = refusing_starts().using(alias())

@@ -69,7 +69,8 @@ def start(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
         raise PermissionDenied
     form = StartForm(request)
     # A workflow with problems does not compile, and so cannot be started.
-    startable = {name: flow for name, flow in catalogue.by_name().items() if not flow.problems}
+    tenant = tenancy.sole_tenant(request) or ""
+    startable = {flow.name: flow for flow in catalogue.all(tenant) if not flow.problems}
     if (definition := startable.get(request.GET.get("workflow", ""))) is None:
         return admin.page_response(
             request, "start", title=_("Start a workflow"), workflows=startable

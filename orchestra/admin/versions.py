@@ -2,7 +2,7 @@ from contextlib import suppress
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest
 from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
@@ -61,8 +61,8 @@ class VersionAdmin(RepairAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         """Show the list, and name the workflows whose deployed code has no stored version yet."""
         stored = dict(versions_of(request).values_list("pk", "name"))
-        defined = filter(None, map(catalogue.current, sorted(set(stored.values()))))
-        unused = [definition.name for definition in defined if definition.version not in stored]
+        defined = filter(None, map(catalogue.in_code, sorted(set(stored.values()))))
+        unused = [(one.name, one.label) for one in defined if one.version not in stored]
         return super().changelist_view(request, {**(extra_context or {}), "unused": unused})
 
     def buttons(self, request: HttpRequest, row: WorkflowVersion) -> Buttons:
@@ -74,28 +74,33 @@ class VersionAdmin(RepairAdmin):
 
     @admin.display(description=_("version"))
     def title(self, version: WorkflowVersion) -> str:
-        parts = {"workflow": catalogue.label(version.name), "number": version.number}
+        definition = catalogue.for_version(version.name, version.pk)
+        label = definition.label if definition else version.name
+        workflow = f"{label} ({version.tenant})" if version.tenant else label
+        parts = {"workflow": workflow, "number": version.number}
         return _("%(workflow)s, version %(number)d") % parts
 
     def targets(self, request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
         """Return the live instances of these versions' workflows, on any version."""
-        names = list(rows.values_list("name", flat=True))
-        return queued_first(
-            tenancy.confine(Instance.objects.using(alias()).filter(workflow__in=names), request)
-        )
+        of_the_workflows = Q(pk__in=[])
+        # Another tenant's design of the same name is another workflow.
+        for name, tenant in set(rows.values_list("name", "tenant")):
+            stored = WorkflowVersion.objects.filter(name=name, tenant=tenant)
+            of_the_workflows |= Q(workflow=name, version__in=stored.values("pk"))
+        instances = Instance.objects.using(alias()).filter(of_the_workflows)
+        return queued_first(tenancy.confine(instances, request))
 
     def page(self, request: HttpRequest, row: WorkflowVersion) -> dict[str, Any]:
         """Return the diagram, and the differences from another version and from today's code."""
-        others = list(
-            versions_of(request).filter(name=row.name).exclude(pk=row.pk).order_by("-number")
-        )
+        alike = versions_of(request).filter(name=row.name, tenant=row.tenant)
+        others = list(alike.exclude(pk=row.pk).order_by("-number"))
         wanted = [other for other in others if str(other.number) == request.GET.get("against")]
         older = [other for other in others if other.number < row.number]
         against = next(iter(wanted or older), None)
         page: dict[str, Any] = {"title": self.title(row), "others": others, "against": against}
         if against:
             page["differences"] = changes.between(changes.stored(against), changes.stored(row))
-        if (definition := catalogue.current(row.name)) and not self.current(row):
+        if (definition := catalogue.in_code(row.name)) and not self.current(row):
             page["coming"] = changes.between(changes.stored(row), changes.in_the_code(definition))
         # A version that a newer release stored cannot be read. The page then has no diagram.
         with suppress(Fault):
@@ -135,8 +140,8 @@ class VersionAdmin(RepairAdmin):
 
     @admin.display(description=_("current"), boolean=True)
     def current(self, version: WorkflowVersion) -> bool:
-        """Say whether this is the version that the deployed code defines."""
-        definition = catalogue.current(version.name)
+        """Say whether this is the version that new instances get."""
+        definition = catalogue.current(version.name, version.tenant)
         return definition is not None and definition.version == version.pk
 
     @admin.display(description=_("live instances"))

@@ -105,7 +105,7 @@ class Instances(InstanceRoute, Listing):
 
     def post(self, request: Request) -> Response:
         given = self.creation_arguments()
-        workflow = catalogue.find(given.pop("workflow"))
+        workflow = catalogue.find(given.pop("workflow"), given.get("tenant", ""))
         if "subject" in given:
             given["subject"] = subject_by_key(alias(), workflow, given["subject"])
         return self.answer(engine.start(workflow.name, **given))

@@ -19,7 +19,8 @@ def check_lanes() -> Iterator[checks.CheckMessage]:
 
     A call within one lane is left out, since the child borrows its caller's seat.
     """
-    lanes = {flow.name: flow.lane.name or flow.name for flow in catalogue.all() if flow.lane}
+    flows = catalogue.all_in_code()
+    lanes = {flow.name: flow.lane.name or flow.name for flow in flows if flow.lane}
     waits_for: dict[str, dict[str, str]] = defaultdict(dict)
     for caller, lane in sorted(lanes.items()):
         for called in sorted(closure(_called_by(caller), _called_by)):
@@ -41,7 +42,7 @@ def check_lanes() -> Iterator[checks.CheckMessage]:
 
 def _called_by(workflow: str) -> list[str]:
     """List the workflows that a workflow calls by a fixed name."""
-    definition = catalogue.current(workflow)
+    definition = catalogue.in_code(workflow)
     # A workflow that is missing or does not compile is reported by another check.
     if definition is None or definition.problems:
         return []

@@ -56,9 +56,10 @@ def _check_values() -> Iterator[CheckMessage]:
     try:
         # `filter` drops the key of the default ages, which is not a workflow's name.
         named = filter(None, read_policy(conf.get("RETENTION")))
-        for name in (name for name in named if not catalogue.current(name)):
-            message = f"ORCHESTRA['RETENTION'] names {name!r}, which is not defined."
-            yield checks.Warning(message, suggest(name, catalogue.names()), id="orchestra.W006")
+        for name in (name for name in named if not catalogue.in_code(name)):
+            message = f"ORCHESTRA['RETENTION'] names {name!r}, which is not defined in code."
+            hint = suggest(name, catalogue.names_in_code())
+            yield checks.Warning(message, hint, id="orchestra.W006")
     except Mistake as mistake:
         yield Error(f"ORCHESTRA['RETENTION']: {mistake}.", mistake.hint, id="orchestra.E002")
 

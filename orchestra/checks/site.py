@@ -91,7 +91,8 @@ def check_people(**kwargs: Any) -> list[CheckMessage]:
     """
     messages: list[CheckMessage] = []
     asks_for_a_permission = False
-    for name, definition in catalogue.by_name().items():
+    for definition in catalogue.all_in_code():
+        name = definition.name
         nodes = () if definition.problems else definition.graph.nodes.values()
         tasks = [node for node in nodes if isinstance(node, TaskSpec)]
         asks_for_a_permission |= any(task.permission for task in tasks)

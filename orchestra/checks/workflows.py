@@ -21,6 +21,7 @@ from orchestra.core.values.mistakes import show, suggest
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.definitions import Definition
 from orchestra.definition.limits import allowance_fault
+from orchestra.definition.toolbox import toolboxes
 from orchestra.engine.forms import wait_forms
 
 E013 = "orchestra.E013"
@@ -28,7 +29,7 @@ E013 = "orchestra.E013"
 
 def check_workflows(**kwargs: Any) -> list[CheckMessage]:
     messages: list[CheckMessage] = []
-    for definition in catalogue.by_name().values():
+    for definition in catalogue.all_in_code():
         messages += _check_workflow(definition)
     return [*messages, *_check_shared_limits(), *check_lanes()]
 
@@ -36,7 +37,8 @@ def check_workflows(**kwargs: Any) -> list[CheckMessage]:
 def _check_shared_limits() -> Iterator[CheckMessage]:
     """Require all steps that share a named limit to give it the same numbers."""
     first_uses: dict[str, tuple[str, object]] = {}
-    for name, definition in catalogue.by_name().items():
+    for definition in catalogue.all_in_code():
+        name = definition.name
         for node in () if definition.problems else definition.graph.nodes.values():
             if isinstance(node, StepSpec) and (limit := node.limit) and limit.name:
                 numbers = (limit.concurrency, limit.rate, limit.per, limit.key is None)
@@ -163,12 +165,17 @@ def _is_a(kind: Any, base: Any) -> bool:
 def _check_calls(name: str, graph: Graph) -> Iterator[CheckMessage]:
     """Yield an error for each call of a workflow that is not defined.
 
-    A call with `chooses` computes the workflow's name as it runs, and so cannot be checked.
+    A call with `chooses` computes the workflow's name as it runs, and so cannot be checked. On a
+    site that has a toolbox, the name may be a design's, which only the doctor can tell.
     """
     for node in graph.nodes.values():
-        if isinstance(node, CallSpec) and not node.chooses and not catalogue.current(node.workflow):
-            message = f"{node.id!r} calls {node.workflow!r}, which is not defined."
-            yield Error(message, suggest(node.workflow, catalogue.names()), name, "orchestra.E012")
+        if isinstance(node, CallSpec) and not node.chooses and not catalogue.in_code(node.workflow):
+            message = f"{node.id!r} calls {node.workflow!r}, which is not defined in code."
+            hint = suggest(node.workflow, catalogue.names_in_code())
+            if toolboxes:
+                yield checks.Info(message, f"It must be a design. {hint}", name, "orchestra.I002")
+            else:
+                yield Error(message, hint, name, "orchestra.E012")
 
 
 def _check_clocks(name: str, graph: Graph) -> Iterator[CheckMessage]:

@@ -1,7 +1,8 @@
 """Finding, in today's code, the Python that a node of any version was written with.
 
 A version stores no code, so an instance on an old version runs the functions of today's code: the
-code that this process has loaded. A function is bound to a node's id and a role, such as "run".
+code that this process has loaded. A design's release supplies its own, which never change. A
+function is bound to a node's id and a role, such as "run".
 
 A boundary that was given no `id=` is numbered by its position, as in "review:after:1". After an
 edit, that id may belong to another boundary, and the same goes for a flow's id. The functions of
@@ -29,7 +30,7 @@ def binding(graph: Graph, node: str, role: str) -> Any:
     A node with an `id=` is found by that id. A numbered boundary or a flow's condition may have
     moved, so it is found by comparing the old graph with today's.
     """
-    if (definition := catalogue.current(graph.name)) is None:
+    if (definition := catalogue.for_graph(graph)) is None:
         return None
     bound = definition.bindings
     if definition.is_version(graph):
@@ -87,7 +88,7 @@ def has_other_code(graph: Graph, node: str, role: str) -> bool:
     That includes the case where today's code has none. The answer is False if `graph` is today's
     version, or if it stored no fingerprint to compare.
     """
-    definition = catalogue.current(graph.name)
+    definition = catalogue.for_graph(graph)
     if definition is None or definition.is_version(graph):
         return False
     today = definition.graph_as_written
@@ -103,7 +104,7 @@ def is_overruled(graph: Graph, node: str, role: str) -> bool:
     `binding` prefers a function that is bound to the old node's very id. This is true if the node's
     counterpart in today's graph has a different function, which is therefore not used.
     """
-    definition = catalogue.current(graph.name)
+    definition = catalogue.for_graph(graph)
     if definition is None or definition.is_version(graph) or not _is_positional(graph, node, role):
         return False
     return _recognised(definition, graph, node, role) not in (None, binding(graph, node, role))
@@ -125,7 +126,7 @@ def _recognised(definition: Definition, graph: Graph, node: str, role: str) -> A
 
 def stage(graph: Graph, node: str) -> str:
     """Return the `stage=` that today's code gives a node of any version, or else empty text."""
-    definition = catalogue.current(graph.name)
+    definition = catalogue.for_graph(graph)
     if definition is None or not definition.stages:
         return ""
     if is_numbered(graph.nodes.get(node)) and not definition.is_version(graph):
@@ -135,15 +136,17 @@ def stage(graph: Graph, node: str) -> str:
 
 def picture(graph: Graph) -> Picture | None:
     """Give the drawing from today's BPMN file, if that is a drawing of this version."""
-    definition = catalogue.current(graph.name)
+    definition = catalogue.for_graph(graph)
     return definition.picture if definition and definition.is_version(graph) else None
 
 
 def remedy(graph: Graph, node: str, role: str, *, as_decorator: bool = False) -> str:
     """Return advice, for an error message, on supplying a function that `binding` does not find."""
+    if graph.document.release:
+        return "Put it back into the design's toolbox, under the name that it had"
     arguments = repr(node) if role == "run" else f"{node!r}, role={role!r}"
     advice = f"Bind one with {'@' if as_decorator else ''}flow.handler({arguments})"
-    definition = catalogue.current(graph.name)
+    definition = catalogue.for_graph(graph)
     if definition and role == "until" and _until_has_another_meaning(definition, graph, node):
         return f"Today's {node!r} has a function for another purpose: give it a new id. {advice}"
     if definition is None or not _is_positional(graph, node, role):

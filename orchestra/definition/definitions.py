@@ -35,6 +35,9 @@ class Definition:
     declared_variables: object
     # When this process loaded the code. It tells old code's rows from new in a rolling deploy.
     defined_at: datetime
+    # For a design: its tenant, or "" if it is shared, and the version of its release.
+    tenant: str
+    release: str | None
 
     nodes: Mapping[str, Mapping[str, Any]]  # Each node's options as they were written, by id.
     labels: Mapping[str, Label]

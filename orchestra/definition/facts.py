@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from django.core.exceptions import FieldDoesNotExist
+from django.core.exceptions import FieldDoesNotExist, ObjectDoesNotExist
+from django.db.models import Manager, Model
 from django.forms import BaseModelForm
+from django.utils.text import capfirst
 
 from orchestra.core.graph import facts_used
 from orchestra.core.graph.graph import Graph
@@ -33,6 +35,38 @@ def resolve(model: Any, name: str) -> list[Any]:
             model = parts[-1].related_model
         parts.append(_attribute(model, part))
     return parts
+
+
+def follow(subject: Model | None, name: str) -> Any:
+    """Return the value at the end of a path, or None if an object on the way is missing."""
+    value: Any = subject
+    for part in name.split("__"):
+        if value is None:
+            return None
+        try:
+            value = getattr(value, part)
+        except ObjectDoesNotExist:  # The far side of a one-to-one relation.
+            return None
+    if isinstance(value, Manager):
+        return sorted(value.all(), key=lambda related: related.pk)
+    return value() if callable(value) and not isinstance(value, Model) else value
+
+
+def label_of(name: str, path: list[Any]) -> str:
+    """Label a fact as the admin would, and name the objects on its path too: "Supplier name"."""
+    if description := getattr(function_of(path[-1]), "short_description", None):
+        return str(capfirst(description))
+    return str(capfirst(" ".join(_words_of(name, path))))
+
+
+def _words_of(name: str, path: list[Any]) -> Iterator[str]:
+    for part, field in zip(name.split("__"), path, strict=True):
+        yield str(getattr(field, "verbose_name", part.replace("_", " ")))
+
+
+def function_of(attribute: Any) -> Any:
+    """Return the function behind a property or a cached property, or else the attribute."""
+    return getattr(attribute, "fget", getattr(attribute, "func", attribute))
 
 
 def _leads_to_one_object(field: Any) -> bool:

@@ -1,6 +1,5 @@
-"""The workflows that this process's code declares. They are the catalogue's first source."""
+"""The workflows that this process's code declares."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -21,7 +20,7 @@ from orchestra.definition.wiring import Label
 
 @dataclass(eq=False, kw_only=True)
 class Declaration:
-    """One `Workflow(...)` in the site's code, which may grow until its graph is first used."""
+    """One `Workflow(...)` in the site's code, or a design. It may grow until its graph is used."""
 
     draft: Draft
     label: Label
@@ -31,6 +30,9 @@ class Declaration:
     schedule: Schedule | None
     requests: RequestOptions
     facts: FactOptions
+    # For a design: its tenant, and the version of its release.
+    tenant: str = ""
+    release: str | None = None
     defined_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     _latest: tuple[int, Definition] | None = None  # With the draft's revision that it copies.
 
@@ -68,6 +70,8 @@ class Declaration:
             facts=self.facts,
             declared_variables=self.options.get("variables"),
             defined_at=self.defined_at,
+            tenant=self.tenant,
+            release=self.release,
             nodes=MappingProxyType(nodes),
             labels=MappingProxyType(dict(draft.labels)),
             stages=MappingProxyType(dict(draft.stages)),
@@ -97,20 +101,17 @@ class Declaration:
             draft.problems.extend(schedules.check(self.schedule))
             if self.subject:
                 draft.complain("", "A schedule has no subject to give.", "Remove one of them.")
-        graph, problems = compile_draft(draft, self.options)
+        graph, problems = compile_draft(draft, self.options, self.release)
         # A graph with problems has stand-ins, which cannot be searched for the facts they use.
         return graph, problems or list(self.facts.check(graph))
 
 
 class Registry(dict[str, Declaration]):
-    """Declarations by name. Its methods ignore `tenant`, since all tenants share the code."""
+    """Declarations by name. All tenants share them."""
 
-    def definition(self, name: str, tenant: str) -> Definition | None:
+    def definition(self, name: str) -> Definition | None:
         declaration = self.get(name)
         return declaration.definition if declaration else None
-
-    def definitions(self, tenant: str | None) -> Iterable[Definition]:
-        return [declaration.definition for declaration in self.values()]
 
 
 registry = Registry()

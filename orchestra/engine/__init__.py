@@ -7,6 +7,7 @@ from orchestra.engine.verbs.approvers import add_approver
 from orchestra.engine.verbs.comments import comment
 from orchestra.engine.verbs.completing import complete
 from orchestra.engine.verbs.delegations import delegate, undelegate
+from orchestra.engine.verbs.designs import activate, publish, retire
 from orchestra.engine.verbs.erasure import forget
 from orchestra.engine.verbs.incidents import cancel_branch, fail, retry, skip
 from orchestra.engine.verbs.instances import (
@@ -32,6 +33,7 @@ from orchestra.engine.verbs.versions import migrate
 
 __all__ = [
     "SYSTEM",
+    "aactivate",
     "aadd_approver",
     "aassign",
     "abroadcast",
@@ -41,6 +43,7 @@ __all__ = [
     "aclaim",
     "acomment",
     "acomplete",
+    "activate",
     "add_approver",
     "adelegate",
     "afail",
@@ -51,10 +54,12 @@ __all__ = [
     "amigrate",
     "amove",
     "apause",
+    "apublish",
     "aredrive",
     "areschedule",
     "aresult",
     "aresume",
+    "aretire",
     "aretry",
     "asave_draft",
     "asend",
@@ -87,10 +92,12 @@ __all__ = [
     "migrate",
     "move",
     "pause",
+    "publish",
     "redrive",
     "reschedule",
     "result",
     "resume",
+    "retire",
     "retry",
     "save_draft",
     "send",
@@ -108,6 +115,7 @@ __all__ = [
     "unset_variables",
 ]
 
+aactivate = twin_of(activate)
 aadd_approver = twin_of(add_approver)
 aassign = twin_of(assign)
 abroadcast = twin_of(broadcast)
@@ -126,9 +134,11 @@ alink = twin_of(link)
 amigrate = twin_of(migrate)
 amove = twin_of(move)
 apause = twin_of(pause)
+apublish = twin_of(publish)
 aredrive = twin_of(redrive)
 areschedule = twin_of(reschedule)
 aresume = twin_of(resume)
+aretire = twin_of(retire)
 aretry = twin_of(retry)
 asave_draft = twin_of(save_draft)
 asend = twin_of(send)

@@ -13,7 +13,6 @@ from django.urls import NoReverseMatch, reverse
 from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 
-from orchestra.definition.catalogue import catalogue
 from orchestra.inbox import lapses, unsent
 from orchestra.inbox.unsent import Unsent
 
@@ -126,9 +125,5 @@ def rendering_of(request: HttpRequest) -> str:
 
 def template_names_for(workflow: str, name: str) -> list[str]:
     """Return the templates to try: a workflow's own version of `name`, then the default."""
-    return [f"orchestra/{workflow}/{name}", f"orchestra/{name}"]
-
-
-def has_start_forms() -> bool:
-    """Say whether any workflow has a form with which users can start it from the inbox."""
-    return any(definition.requests.start_form is not None for definition in catalogue.all())
+    own = [] if workflow == "panel" else [f"orchestra/{workflow}/{name}"]  # That folder is ours.
+    return [*own, f"orchestra/{name}"]

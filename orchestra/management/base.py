@@ -14,8 +14,8 @@ from django.db import OperationalError, ProgrammingError
 
 from orchestra.core.values import codec
 from orchestra.core.values.masking import refuse_masks
-from orchestra.definition.catalogue import catalogue
 from orchestra.engine.verbs import bulk
+from orchestra.engine.verbs.starts import check_name
 from orchestra.exceptions import InvalidInput, OrchestraError
 from orchestra.models import Instance, WorkflowVersion
 from orchestra.models.instance import InstanceQuerySet
@@ -117,7 +117,7 @@ def _read_json_option(source: str | None) -> dict[str, Any]:
 def instances_of(workflow: str) -> InstanceQuerySet:
     """Return a workflow's instances. Refuse a name that is neither stored nor defined."""
     if not WorkflowVersion.objects.using(alias()).filter(name=workflow).exists():
-        catalogue.find(workflow)
+        check_name(workflow)
     return Instance.objects.using(alias()).filter(workflow=workflow)
 
 

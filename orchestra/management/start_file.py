@@ -19,7 +19,7 @@ from orchestra.core.values.mistakes import show
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.turn import first
 from orchestra.engine.turn.new_instances import subject_by_key
-from orchestra.engine.verbs.starts import read_start
+from orchestra.engine.verbs.starts import read_start, tenant_of
 from orchestra.exceptions import InvalidInput
 from orchestra.management.base import MAX_FILE_SIZE
 from orchestra.models import Instance
@@ -83,7 +83,6 @@ class StartFile:
 
     def _read(self, number: int, line: str) -> dict[str, Any]:
         """Parse one line into a start's arguments, with the defaults and the subject loaded."""
-        definition = catalogue.find(self.workflow)
         with self._at_line(number):
             # `_numbered` reads at most this much of a line, so the line was cut short.
             if len(line) == MAX_FILE_SIZE:
@@ -95,6 +94,7 @@ class StartFile:
             if start.get("idempotency_key") in (None, ""):
                 raise InvalidInput("It needs an idempotency_key, so that it is safe to repeat.")
             if start.get("subject") is not None:
+                definition = catalogue.find(self.workflow, tenant_of(start))
                 start["subject"] = subject_by_key(alias(), definition, start["subject"])
         return start
 
@@ -103,8 +103,8 @@ class StartFile:
 
         Building it also computes the key of its lane, which may fail too.
         """
-        definition = catalogue.find(self.workflow)
         with self._at_line(number):
+            definition = catalogue.find(self.workflow, tenant_of(start))
             request = read_start(alias(), definition, start)
             return first.make(alias(), definition, request, timezone.now(), defer=True)
 

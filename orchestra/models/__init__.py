@@ -1,6 +1,7 @@
 """Rows to read. They are written by the verbs of `orchestra.engine`, never by `save()`."""
 
 from orchestra.models.batch import Batch  # noqa: F401
+from orchestra.models.design import Design, Release
 from orchestra.models.event import Event
 from orchestra.models.incident import Incident
 from orchestra.models.instance import Instance
@@ -21,11 +22,13 @@ from orchestra.models.version import WorkflowVersion
 from orchestra.models.worker import Worker
 
 __all__ = [
+    "Design",
     "Event",
     "Incident",
     "Instance",
     "Message",
     "Pause",
+    "Release",
     "Resource",
     "StageField",
     "Sweep",

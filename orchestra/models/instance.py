@@ -166,7 +166,8 @@ class Instance(EngineModel):
 
     @property
     def label(self) -> str:
-        return catalogue.label(self.workflow)
+        definition = catalogue.for_instance(self)
+        return str(definition.label) if definition else self.workflow
 
     def _node(self, id: str) -> ShownNode:
         """Return the object that gives the label, name and description of one of the nodes."""

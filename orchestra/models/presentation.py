@@ -9,7 +9,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypedDict
 
 from django.db import router
+from django.db.models import Q
 
+from orchestra.core.graph.document import is_release
 from orchestra.core.graph.graph import Graph
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.definitions import Definition
@@ -136,12 +138,14 @@ class ShownNode:
 
     def _removed(self) -> _RemovedNodes:
         """Return what is stored of all the workflow's nodes that today's code no longer has."""
-        return _removed_nodes(_database(), self.workflow, self.today)
+        version = None if self.today else self.get_version()
+        release = version if version and is_release(version) else None
+        return _removed_nodes(_database(), self.workflow, self.today, release)
 
 
 def shown_node(workflow: str, version: str | None, id: str) -> ShownNode:
     """Look up a node of one version, or with None, of whichever version last had it."""
-    return ShownNode(workflow, id, catalogue.current(workflow), lambda: version)
+    return ShownNode(workflow, id, catalogue.for_version(workflow, version), lambda: version)
 
 
 def labels_in(workflow: str, version: str, ids: Iterable[str]) -> dict[str, str]:
@@ -152,18 +156,18 @@ def labels_in(workflow: str, version: str, ids: Iterable[str]) -> dict[str, str]
 
 def labels(graph: Graph) -> dict[str, str]:
     """Return the labels of a stored graph, or of today's, which need not have been stored."""
-    today = catalogue.current(graph.name)
+    today = catalogue.for_graph(graph)
     if today and today.is_version(graph):
         return {id: str(label) for id, label in today.labels.items()}
     return labels_in(graph.name, graph.version, graph.nodes)
 
 
-def to_store(graph: Graph) -> dict[str, Any]:
+def to_store(graph: Graph, definition: Definition | None) -> dict[str, Any]:
     """Return the `labels` and `in_the_inbox` columns for a graph's `WorkflowVersion` row.
 
     They record how today's code shows each node, for use once the node has left the code.
     """
-    if (definition := catalogue.current(graph.name)) is None:
+    if definition is None:
         return {"labels": {}, "in_the_inbox": {}}
     in_the_inbox: dict[str, InTheInbox] = {id: {} for id in graph.nodes}
     for id, node in in_the_inbox.items():
@@ -179,13 +183,12 @@ def to_store(graph: Graph) -> dict[str, Any]:
     return {"labels": labels, "in_the_inbox": in_the_inbox}
 
 
-def withdrawable_at(workflow: str) -> list[str] | None:
+def withdrawable_at(definition: Definition) -> list[str] | None:
     """List the nodes at which a request's starter may withdraw it, or return None for any node."""
-    definition = catalogue.find(workflow)
     nodes = definition.requests.withdrawable_at
-    if not nodes:
+    if not nodes or definition.release:
         return nodes
-    removed = _removed_nodes(_database(), workflow, definition).in_the_inbox
+    removed = _removed_nodes(_database(), definition.name, definition).in_the_inbox
     return nodes + [id for id, node in removed.items() if node.get("withdrawable")]
 
 
@@ -194,10 +197,17 @@ def _database() -> str:
 
 
 @lru_cache(maxsize=256)
-def _removed_nodes(using: str, workflow: str, today: Definition | None) -> _RemovedNodes:
-    """Read each node that today's code lacks from the newest version that had it."""
+def _removed_nodes(
+    using: str, workflow: str, today: Definition | None, release: str | None = None
+) -> _RemovedNodes:
+    """Read each node that today's code lacks from the newest version that had it.
+
+    A `release` is given if its toolbox has left the code. Then only that release is read.
+    """
     found = _RemovedNodes({}, {})
-    versions = WorkflowVersion.objects.using(using).filter(name=workflow).order_by("number")
+    named = Q(name=workflow, tenant__in={"", today.tenant if today else ""})
+    versions = WorkflowVersion.objects.using(using).filter(Q(pk=release) if release else named)
+    versions = versions.order_by("tenant", "number")
     for stored_labels, in_the_inbox in versions.values_list("labels", "in_the_inbox"):
         for id, node in (in_the_inbox or {}).items():
             # A numbered id, such as "review:at:1", may be another node in each version.

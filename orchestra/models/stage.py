@@ -10,6 +10,7 @@ from django.db import models, router
 from orchestra.core.graph.draft import MAX_STAGE
 from orchestra.core.values.mistakes import suggest
 from orchestra.definition.catalogue import catalogue
+from orchestra.definition.toolbox import toolboxes
 from orchestra.models.fields import _CharField
 from orchestra.models.instance import Instance
 
@@ -52,7 +53,10 @@ class StageField(_CharField):
         if router.db_for_write(self.model) != router.db_for_write(Instance):
             hint = "Route the model there, or use orchestra.inbox.with_stage."
             problems.append(("A StageField must be in orchestra's database.", hint))
-        if self.workflow is not None and self.workflow not in (names := catalogue.names()):
+        names = catalogue.names_in_code()
+        # A check reads no table, so any name may be that of a design for such a subject.
+        is_designed = any(issubclass(self.model, t._facts.model or ()) for t in toolboxes.values())
+        if self.workflow is not None and self.workflow not in names and not is_designed:
             hint = suggest(str(self.workflow), names) or "Give the name of a workflow."
             problems.append((f"There is no workflow {self.workflow!r}.", hint))
         errors = [checks.Error(text, hint, self, "orchestra.E020") for text, hint in problems]

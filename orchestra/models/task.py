@@ -116,6 +116,9 @@ class Task(EngineModel):
     )
     token = models.ForeignKey(Token, models.CASCADE, related_name="tasks")
     workflow = ExactField(_("workflow"), max_length=200)
+    # In a design, the version of the release that gives its label and form. An answered task keeps
+    # that release when its instance is migrated.
+    release_version = models.CharField(max_length=64, null=True)  # noqa: DJ001
     node = ExactField(_("node"), max_length=200)
     status = models.CharField(_("status"), max_length=16, choices=TaskStatus)
     outcomes = ValuesField(_("outcomes"), default=list)
@@ -184,9 +187,12 @@ class Task(EngineModel):
     @property
     def _node(self) -> presentation.ShownNode:
         """The object that gives the label, description and form of the task's node."""
-        today = catalogue.current(self.workflow)
+        today = catalogue.for_version(self.workflow, self.release_version)
         return presentation.ShownNode(
-            self.workflow, self.node, today, lambda: self.instance.version_id
+            self.workflow,
+            self.node,
+            today,
+            lambda: self.release_version or self.instance.version_id,
         )
 
     @property

@@ -14,9 +14,12 @@ if TYPE_CHECKING:
 class WorkflowVersion(EngineModel):
     """A workflow's document as it was at one time. The document never changes."""
 
-    # As the key, the hash lets a graph be cached with no fear of a rolled-back or reused id.
+    # As the key, the hash lets a graph be cached with no fear of a rolled-back or reused id. A
+    # design's release has its own random id here instead.
     hash = models.CharField(_("hash"), max_length=64, primary_key=True)
     name = ExactField(_("workflow"), max_length=200)
+    # For a release of a tenant's own design, that tenant. Each tenant counts its own versions.
+    tenant = ExactField(_("tenant"), max_length=200, blank=True, default="", db_default="")
     number = models.PositiveIntegerField(_("number"))
     document = models.JSONField(_("document"))
     # Its nodes' labels when it was last deployed, for those that later code no longer has.
@@ -36,7 +39,9 @@ class WorkflowVersion(EngineModel):
         default_permissions = ("view",)
         permissions = [("cancel_all_workflowversion", "Can cancel all of a workflow's instances")]
         constraints = [
-            models.UniqueConstraint(fields=["name", "number"], name="orchestra_version_number")
+            models.UniqueConstraint(
+                fields=["name", "tenant", "number"], name="orchestra_version_in_turn"
+            )
         ]
 
     def __str__(self) -> str:

@@ -32,10 +32,10 @@ def new_row(
     return row | {"sent_by_id": by.key, "sender_name": by.name, "reason": by.reason}
 
 
-def single(row: Columns, key: str) -> Columns:
+def single(row: Columns, key: str, *, starting: bool = True) -> Columns:
     """Complete the row of a message for one receiver: its id, address and workflow to start."""
     where = address(row["tenant"], row["name"], key)
-    starts = catalogue.started_by(row["name"], row["tenant"])
+    starts = catalogue.started_by(row["name"], row["tenant"]) if starting else []
     # `starts` is the name of the first workflow that begins on this message, or "".
     return row | {"id": new_id(), "key": key, "address": where, "starts": "".join(starts[:1])}
 
@@ -61,7 +61,7 @@ def copies(row: Columns, addressees: Iterable[Listener], *, starting: bool) -> l
     ]
     # The made-up addressee matches no token, so the row can only start its workflow.
     for_workflows = [
-        single(row, "") | {"addressee": new_id(), "starts": name}
+        single(row, "", starting=False) | {"addressee": new_id(), "starts": name}
         for name in (catalogue.started_by(row["name"], row["tenant"]) if starting else ())
     ]
     return for_tokens + for_workflows
@@ -76,9 +76,9 @@ def post(using: str, delta: Delta) -> None:
     for sent in delta.sent:
         row = new_row(sent.name, sent.tenant, sent.variables, sent.by, delta.at)
         if sent.key is None:
-            rows += copies(row, sent.addressees, starting=not sent.family_only)
+            rows += copies(row, sent.addressees, starting=sent.starts and not sent.family_only)
         else:
-            rows.append(single(row, sent.key))
+            rows.append(single(row, sent.key, starting=sent.starts))
     keep(using, rows)
     # `matching.deliver_after` reads these after the commit, and delivers the messages.
     delta.messages |= {row["id"]: row["address"] for row in rows}

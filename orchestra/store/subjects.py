@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from uuid import UUID
 
 from django.contrib.contenttypes.models import ContentType
 from django.contrib.contenttypes.prefetch import GenericPrefetch
 from django.db import router
-from django.db.models import Model, QuerySet, prefetch_related_objects
+from django.db.models import Model, Q, QuerySet, prefetch_related_objects
 from django.forms import BaseInlineFormSet, BaseModelForm
 
 from orchestra.core.kernel.state import InstanceState
 from orchestra.definition.catalogue import catalogue
+from orchestra.definition.definitions import Definition
 from orchestra.models import Instance, Task
 from orchestra.models.stage import StageField, models_of_one_row, stage_fields
 from orchestra.store.database import alias, chunks
@@ -74,27 +76,34 @@ def set_stage(using: str, root: InstanceState, stage: str) -> None:
 
 def with_deleted_subject(tasks: QuerySet[Task]) -> Iterator[Task]:
     """Yield the tasks that approve or edit their instance's subject, if that has been deleted."""
-    editors = _nodes_that_need_the_subject()
-    rows = tasks.filter(node__in={node for _, node in editors}).values_list(
-        "pk", "workflow", "node", "instance__subject_type", "instance__subject_id"
+    in_code = {node for one in catalogue.all_in_code() for node in _needing_the_subject(one)}
+    candidates = tasks.filter(Q(node__in=in_code) | Q(release_version__isnull=False))
+    rows = candidates.exclude(instance__subject_id="").values_list(
+        "pk",
+        "workflow",
+        "release_version",
+        "node",
+        "instance__subject_type",
+        "instance__subject_id",
     )
+    needing = cache(lambda *version: _needing_the_subject(catalogue.for_version(*version)))
     waiting: dict[type[Model], dict[str, list[UUID]]] = defaultdict(dict)
-    for id, workflow, node, kind, key in rows:
-        if (workflow, node) in editors and (model := subject_model(tasks.db, kind)):
+    for id, workflow, release, node, kind, key in rows:
+        if node in needing(workflow, release) and (model := subject_model(tasks.db, kind)):
             waiting[model].setdefault(key, []).append(id)
     for model, ids in waiting.items():
         for key in _deleted(model, ids):
             yield from (task for chunk in chunks(ids[key]) for task in tasks.filter(pk__in=chunk))
 
 
-def _nodes_that_need_the_subject() -> set[tuple[str, str]]:
-    """Return the workflow and id of each approval, and of each task with a model form."""
-    nodes = set()
-    for name, definition in catalogue.by_name().items():
-        nodes |= {(name, node["id"]) for node in definition.nodes.values() if "approval" in node}
-        for (node, role), form in definition.bindings.items():
-            if role == "form" and isinstance(form, type) and issubclass(form, _EDITORS):
-                nodes.add((name, node))
+def _needing_the_subject(definition: Definition | None) -> set[str]:
+    """Return the id of each approval of a workflow, and of each task with a model form."""
+    if definition is None:
+        return set()
+    nodes = {node["id"] for node in definition.nodes.values() if "approval" in node}
+    for (node, role), form in definition.bindings.items():
+        if role == "form" and isinstance(form, type) and issubclass(form, _EDITORS):
+            nodes.add(node)
     return nodes
 
 

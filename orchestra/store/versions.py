@@ -6,11 +6,11 @@ from typing import Any
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import Max
+from django.db.models import Max, Q
 from django.utils import timezone, translation
 from pydantic import ValidationError
 
-from orchestra.core.graph.document import FORMAT, Document
+from orchestra.core.graph.document import FORMAT, Document, is_release
 from orchestra.core.graph.fingerprints import Fingerprints
 from orchestra.core.graph.graph import Graph
 from orchestra.core.graph.specs import TaskSpec, WaitSpec
@@ -37,44 +37,50 @@ _described: set[tuple[str, Definition]] = set()
 
 def store(using: str, graph: Graph) -> None:
     """Insert a version's row if it has none, with the next number of its workflow."""
+    if graph.document.release:  # Its row was inserted when it was published.
+        return
     _limit_caches()
     _graphs.setdefault(graph.version, graph)
     if (using, graph.version) in _committed:
         return
     versions = WorkflowVersion.objects.using(using)
     while not versions.filter(pk=graph.version).exists():
-        last = versions.filter(name=graph.name).aggregate(last=Max("number"))["last"] or 0
-        row = {"hash": graph.version, "name": graph.name, "number": last + 1}
-        row |= {"document": graph.document.dump(), "created_at": timezone.now()}
-        row |= _description(graph)
+        row = next_row(using, graph, catalogue.for_graph(graph))
         try:
             with transaction.atomic(using=using):
                 StatusTransitions(using).insert(WorkflowVersion, [row])
         except IntegrityError:
             # Go round again only if we can see who took the hash or the number.
-            taken = versions.filter(name=graph.name, number=last + 1) | versions.filter(
-                pk=graph.version
-            )
-            if not taken.exists():
+            has_the_number = Q(name=graph.name, tenant="", number=row["number"])
+            if not versions.filter(has_the_number | Q(pk=graph.version)).exists():
                 raise
 
     def remember() -> None:
         # A test may run commit hooks inside a transaction that it then rolls back.
         if not django_internals.is_in_transaction(using):
             _committed.add((using, graph.version))
-            if definition := catalogue.current(graph.name):
+            if definition := catalogue.in_code(graph.name):
                 describe_deployed(using, [definition])  # A site with only tasks may run no sweep.
 
     transaction.on_commit(remember, using=using)
 
 
-def _description(graph: Graph) -> Columns:
+def next_row(using: str, graph: Graph, definition: Definition | None) -> Columns:
+    """Return the row of a version that has none yet, with its workflow's next number."""
+    row: Columns = {"name": graph.name, "tenant": definition.tenant if definition else ""}
+    earlier = WorkflowVersion.objects.using(using).filter(**row)
+    row["number"] = (earlier.aggregate(last=Max("number"))["last"] or 0) + 1
+    row |= {"hash": graph.version, "document": graph.document.dump(), "created_at": timezone.now()}
+    return row | _description(graph, definition)
+
+
+def _description(graph: Graph, definition: Definition | None) -> Columns:
     """Return the labels and function fingerprints that are stored beside a version's document.
 
     They are used once the version's code has gone.
     """
     with translation.override(settings.LANGUAGE_CODE):
-        return presentation.to_store(graph) | {"bindings": graph.fingerprints}
+        return presentation.to_store(graph, definition) | {"bindings": graph.fingerprints}
 
 
 def describe_deployed(using: str, definitions: list[Definition]) -> None:
@@ -91,7 +97,7 @@ def describe_deployed(using: str, definitions: list[Definition]) -> None:
     for row in (row for chunk in chunks(pending) for row in rows.filter(pk__in=chunk)):
         version = row["pk"]
         definition = pending[version]
-        today = _description(definition.graph)
+        today = _description(definition.graph, definition)
         today["bindings"] = _with_lost_forms(definition, row["bindings"] or {})
         if today | {"pk": version} != row:
             write_alone(
@@ -133,7 +139,7 @@ def form_needed_until(using: str, graph: Graph, node: str) -> datetime | None:
         return None
     if task.form:
         return _ALWAYS
-    definition = catalogue.current(graph.name)
+    definition = catalogue.for_graph(graph)
     is_todays = definition is not None and definition.is_version(graph)
     # A workflow that is not from a BPMN file has its forms in the document, which names none here.
     if definition and is_todays and definition.picture is None:
@@ -162,6 +168,9 @@ def _may_have_had_a_form(definition: Definition | None, task: TaskSpec) -> bool:
 def load(using: str, version: str) -> Graph:
     """Return the graph of the version with this hash, from the cache if possible."""
     if (graph := _graphs.get(version)) is None:
+        # The catalogue has a cache of its own for releases, which may be very many.
+        if is_release(version) and (definition := catalogue.designs.definition(version)):
+            return definition.graph
         _limit_caches()
         graph = _graphs[version] = read(WorkflowVersion.objects.using(using).get(pk=version))
     return graph
@@ -189,7 +198,10 @@ def read(version: WorkflowVersion) -> Graph:
 
 def newer_since(using: str, workflow: str, version: str) -> datetime | None:
     """Return when a version was first used if it is newer than this process's, or else None."""
-    definition = catalogue.current(workflow)
+    # Every process has every release, so only the format of one can be newer.
+    if is_release(version) and load_if_readable(using, version):
+        return None
+    definition = catalogue.in_code(workflow)
     own = definition.version if definition else None
     if own == version or (using, own, version) in _older:
         return None

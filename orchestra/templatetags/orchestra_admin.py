@@ -6,7 +6,7 @@ from django.utils import timezone
 from django.utils.timesince import timesince
 from django.utils.translation import gettext
 
-from orchestra.definition.catalogue import catalogue
+from orchestra.definition.catalogue import WorkflowLabels
 from orchestra.models import Instance
 from orchestra.models.batch import Batch
 from orchestra.reading.health.overview import Overview
@@ -18,8 +18,8 @@ register.filter("spoken", spoken)
 
 
 @register.filter
-def workflow_label(name: str) -> str:
-    return catalogue.label(name)
+def workflow_label(name: str, labels: WorkflowLabels) -> str:
+    return labels[name]
 
 
 @register.filter

@@ -8,19 +8,26 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
-from orchestra import words
+from orchestra import tenancy, words
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.facts import revisions
 from orchestra.engine.forms import task_forms
 from orchestra.inbox import unsent
-from orchestra.inbox.base import has_start_forms
 from orchestra.models import Task
 
 register = template.Library()
-register.simple_tag(has_start_forms)
 register.filter("clock_time", words.clock_time)
 register.filter("name_of", words.name_of)
 
 register.filter("day", words.day)
+
+
+@register.simple_tag(takes_context=True)
+def has_start_forms(context: Any) -> bool:
+    """Say whether the request's tenant has a workflow that can be started from the inbox."""
+    request = context.get("request")
+    is_known = request is not None and getattr(request.user, "is_authenticated", False)
+    return catalogue.has_start_forms((tenancy.sole_tenant(request) or "") if is_known else "")
 
 
 @register.simple_tag(takes_context=True)

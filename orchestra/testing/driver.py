@@ -13,14 +13,16 @@ from django.utils import timezone
 
 from orchestra.core.values import clean_variables
 from orchestra.definition.catalogue import catalogue
+from orchestra.definition.options import Schedule
 from orchestra.definition.registry import registry
 from orchestra.definition.schedules import slots
+from orchestra.definition.toolbox import toolboxes
 from orchestra.definition.wiring import Step
 from orchestra.exceptions import Fatal, StepError
 from orchestra.extras import optional_imports, require
 from orchestra.models import Event, Instance, Message, Resource, Token
 from orchestra.models.notice import PendingNotice
-from orchestra.store import django_internals, fetching, invariants
+from orchestra.store import designs, django_internals, fetching, invariants
 from orchestra.store.database import alias
 from orchestra.store.fetches import FetchOptions
 from orchestra.workers import external
@@ -66,22 +68,31 @@ class Driver:
             self.drain()
 
     def stub(
-        self, step: Step[Any, Any] | str, *, returns: Any = None, raises: Any = None
+        self, step: Callable[..., Any] | str, *, returns: Any = None, raises: Any = None
     ) -> Callable[..., Any]:
         """Replace a step's function until the test ends. Returns the mock that stands in."""
         replacement = mock.Mock(return_value=returns, side_effect=raises)
         # A handler of a BPMN element is a plain function.
         bound = [
-            (name, key)
-            for name, definition in catalogue.by_name().items()
-            for key, function in definition.bindings.items()
+            (flow.name, key)
+            for flow in catalogue.all_in_code()
+            for key, function in flow.bindings.items()
             if key[1] == "run"
-            if step in (function, key[0], f"{name}.{key[0]}")
-            or (isinstance(step, Step) and (step._draft.name, step.id) == (name, key[0]))
+            if step in (function, key[0], f"{flow.name}.{key[0]}")
+            or (isinstance(step, Step) and (step._draft.name, step.id) == (flow.name, key[0]))
+        ]
+        tools = [
+            tool
+            for toolbox in toolboxes.values()
+            for tool in toolbox._steps.values()
+            if step in (tool.function, tool.name, f"{toolbox.name}.{tool.name}")
         ]
         # A function may serve several steps, and all are stubbed. An id must name only one.
-        if not bound or (len(bound) > 1 and isinstance(step, str)):
-            raise LookupError(f"{len(bound)} steps are {step!r}. Pass the step, or 'workflow.id'.")
+        count = len(bound) + len(tools)
+        if not count or (count > 1 and isinstance(step, str)):
+            raise LookupError(f"{count} steps are {step!r}. Pass the step, or 'workflow.id'.")
+        for tool in tools:
+            self._undo.enter_context(mock.patch.object(tool, "function", replacement))
         for name, key in bound:
             rebind = registry[name].rebind
             # The inner call installs the mock now, and returns the function to put back at the end.
@@ -160,7 +171,9 @@ class Driver:
         for rows, column in columns:
             later = rows.using(alias()).filter(**{f"{column}__gt": now})
             times.append(later.aggregate(first=Min(column))["first"])
-        times += [next(slots(d.schedule, now), None) for d in catalogue.scheduled() if d.schedule]
+        schedules = [flow.schedule for flow in catalogue.all_in_code() if flow.schedule]
+        schedules += [Schedule(one.cron, zone=one.zone) for one in designs.scheduled(alias())]
+        times += [next(slots(schedule, now), None) for schedule in schedules]
         # A job that is due already may be held back until a limit's rate allows it.
         times.append(fetching.next_fetchable_at(alias(), None))
         return [time for time in times if time and time > now]

@@ -30,7 +30,7 @@ def check_topic(topic: str) -> None:
     """Raise `InvalidInput` unless the current code has the topic, or a live job is on it."""
     topics = {
         node.topic
-        for definition in catalogue.all()
+        for definition in catalogue.all_in_code()
         if not definition.problems
         for node in definition.graph.nodes.values()
         if isinstance(node, StepSpec) and node.topic

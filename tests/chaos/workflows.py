@@ -112,7 +112,7 @@ def deploy():
 
 trips.define()
 subscriptions.define()
-for definition in catalogue.all():
+for definition in catalogue.all_in_code():
     wrap_steps(definition)
 
 extend = leases.extend

@@ -2,16 +2,15 @@
 
 import subprocess
 import sys
-from dataclasses import FrozenInstanceError, replace
+from dataclasses import FrozenInstanceError
 from unittest import mock
 
 import pytest
 from django.utils.functional import lazy
 
 from orchestra import Schedule, Workflow, engine
-from orchestra.definition.catalogue import Catalogue, catalogue
+from orchestra.definition.catalogue import catalogue
 from orchestra.definition.registry import registry
-from orchestra.exceptions import NotFound
 from orchestra.models import Task, WorkflowVersion, presentation
 from orchestra.models.sweep import ScheduleMark
 from orchestra.store import versions
@@ -37,23 +36,6 @@ def test_a_workflow_may_grow_after_a_lookup_and_that_definition_stays_as_it_was(
     assert "later" not in early.nodes
     assert "later" in catalogue.find("w").nodes
     assert catalogue.find("w") is catalogue.find("w")
-
-
-def test_a_second_source_can_give_one_tenant_a_workflow(flow):
-    own = replace(catalogue.find("w"), name="own")
-
-    class Designs:
-        def definition(self, name, tenant):
-            return own if (name, tenant) == ("own", "acme") else None
-
-        def definitions(self, tenant):
-            return [own] if tenant in ("acme", None) else []
-
-    both = Catalogue(registry, Designs())
-    assert both.find("own", "acme") is own
-    assert set(both.names("acme")) - set(both.names("other")) == {"own"}
-    with pytest.raises(NotFound):
-        both.find("own", "other")
 
 
 def test_every_lookup_gives_a_removed_node_its_last_label():

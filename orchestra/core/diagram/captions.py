@@ -4,8 +4,9 @@ import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Protocol
+from typing import ClassVar, Protocol
 
+from orchestra.core.diagram.shapes import icon_of
 from orchestra.core.expressions import untagged
 from orchestra.core.graph import specs
 from orchestra.core.graph.document import CLEANUP, Flow
@@ -41,6 +42,16 @@ class Captions:
     graph: Graph
     labels: Labels
     translator: Translator
+
+    # The size of a button that is drawn on each flow, for which the layout leaves room.
+    button_size: ClassVar[float] = 0
+
+    def icon_of(self, node: specs.NodeSpec) -> str | None:
+        return icon_of(node)
+
+    def under(self, node: specs.NodeSpec) -> str:
+        """Return a remark to write under a box, or ""."""
+        return ""
 
     def of_node(self, node: specs.NodeSpec) -> str:
         """Return the node's label. A node without one is described by what it does."""

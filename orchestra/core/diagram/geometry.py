@@ -31,6 +31,7 @@ class Layout:
     nodes: dict[str, Box] = field(default_factory=dict)
     flows: dict[str, list[Point]] = field(default_factory=dict)
     captions: dict[str, Point] = field(default_factory=dict)  # Bottom centre, by flow id.
+    buttons: dict[str, Point] = field(default_factory=dict)  # Centre, by flow id.
 
     def include(self, inner: "Layout", x: float, y: float) -> None:
         """Add another layout's nodes, flows and captions, shifted by `x` and `y`."""
@@ -39,6 +40,7 @@ class Layout:
             id: [Point(p.x + x, p.y + y) for p in way] for id, way in inner.flows.items()
         }
         self.captions |= {id: Point(p.x + x, p.y + y) for id, p in inner.captions.items()}
+        self.buttons |= {id: Point(p.x + x, p.y + y) for id, p in inner.buttons.items()}
 
 
 def lines_of(text: str, columns: int = 16, most: int = 3) -> list[str]:

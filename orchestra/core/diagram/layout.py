@@ -54,6 +54,7 @@ class _Sheet:
         self.shapes = {id: shape_of(graph, graph.nodes[id]) for id in nodes}
         self.sizes: dict[str, tuple[float, float]] = {}
         self.caption_cells: dict[str, Cell] = {}
+        self.button_cells: dict[str, Cell] = {}
         self.shared_ports: dict[tuple[str, bool], Port] = {}
         ranks, loops = ranking.rank(graph, nodes)
         self.cells = {id: self.grid.add(Cell(2 * ranks[id], is_node=True)) for id in nodes}
@@ -80,6 +81,11 @@ class _Sheet:
             cells[0].width = width_of(lines)
             cells[0].above = LINE * len(lines)
             self.caption_cells[flow.id] = cells[0]
+        if size := self.captions.button_size:
+            cells[0].width = max(cells[0].width, size)
+            cells[0].above += size / 2
+            cells[0].below = size / 2
+            self.button_cells[flow.id] = cells[0]
         links = []
         for cell in cells:
             links.append(self.grid.connect(port, cell.add_port(on_the_right=goes_back)))
@@ -129,6 +135,8 @@ class _Sheet:
             lines = lines_of(self.captions.of_node(self.graph.nodes[id]))
             cell.width = max(width, width_of(lines))
             cell.below += LINE * len(lines) + 2
+        elif remark := lines_of(self.captions.under(self.graph.nodes[id]), 20, 2):
+            cell.below += LINE * len(remark) + 2
         for number, port in enumerate(port for port in cell.right if port.is_boundary):
             cell.below = port.offset = height / 2 + BOUNDARY + SPACING * number
 
@@ -155,7 +163,9 @@ class _Sheet:
                 x = box.x + width - (BOUNDARY + 4) * number - 2
                 sheet.nodes[boundary] = Box(x, box.y + height - BOUNDARY / 2, BOUNDARY, BOUNDARY)
         sheet.flows |= {flow.id: self._points_of(flow, sheet) for flow in self.links}
-        sheet.captions |= {id: Point(cell.x, cell.y - 4) for id, cell in self.caption_cells.items()}
+        lift = 4 + self.captions.button_size / 2
+        sheet.captions |= {id: Point(c.x, c.y - lift) for id, c in self.caption_cells.items()}
+        sheet.buttons |= {id: Point(cell.x, cell.y) for id, cell in self.button_cells.items()}
         heights = [
             y for cell in self.grid.cells for y in (cell.y - cell.above, cell.y + cell.below)
         ]

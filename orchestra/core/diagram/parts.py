@@ -33,6 +33,7 @@ class Marks:
     heat: Mapping[str, Heat] = field(default_factory=dict)
     captions: Mapping[str, str] = field(default_factory=dict)  # Override boundaries' captions.
     flags: Mapping[str, str] = field(default_factory=dict)  # What a check has found there.
+    chosen: str = ""  # The node that is being edited.
 
 
 def canvas(name: str, box: Box, translator: Translator) -> Element:
@@ -75,6 +76,8 @@ def add_node(
     box = Box(*figure.bounds)
     states = {"visited": marks.visited, "live": marks.live, "stopped": marks.stopped}
     css = ["node", f"is-{figure.kind}", *(name for name, ids in states.items() if id in ids)]
+    if id == marks.chosen:
+        css.append("chosen")
     if figure.aside:
         css.append("aside")
     if id in marks.flags:

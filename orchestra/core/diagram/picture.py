@@ -73,6 +73,7 @@ def _by_figure(picture: Picture, marks: Marks) -> Marks:
         heat=greatest(marks.heat),
         # The worst flag comes first, so reversing the order lets it win.
         flags={figure(node): flag for node, flag in reversed([*marks.flags.items()])},
+        chosen=figure(marks.chosen),
         links=link_of_greatest(marks.links, marks.heat or marks.live),
         links_to_stopped=link_of_greatest(marks.links_to_stopped, marks.stopped),
     )

@@ -27,6 +27,8 @@ ICONS = {
     "compensate": "M0-4v8l-6-4zM6-4v8l-6-4z",
     "list": "M-5-6h10v12h-10zM-3-3h6M-3 0h6M-3 3h6",
     "link": "M-6-2h6v-3l6 5l-6 5v-3h-6z",
+    "tick": "M-6 0l4 5l8-10",
+    "table": "M-7-5h14v10h-14zM-7-1.500h14M-2-5v10",
     "items": "M-4-4v8M0-4v8M4-4v8",
 }
 

@@ -9,7 +9,7 @@ from orchestra.core.diagram.captions import Captions, Labels, Translator, shape_
 from orchestra.core.diagram.geometry import LINE, Box, Layout, Point, lines_of
 from orchestra.core.diagram.layout import lay_out
 from orchestra.core.diagram.parts import Marks, add_flow, add_node, add_text, canvas
-from orchestra.core.diagram.shapes import add, icon_of
+from orchestra.core.diagram.shapes import add
 from orchestra.core.graph.graph import Graph
 from orchestra.core.graph.picture import Figure, Picture
 from orchestra.core.graph.specs import BoundarySpec, NodeSpec
@@ -23,7 +23,7 @@ def draw(
         svg = picture.render(graph, drawn, marks, translator)
     else:
         layout = _layout(graph, tuple(labels.items()), translator, translator.get_language())
-        svg = _render(graph, Captions(graph, labels, translator), layout, marks)
+        svg = render(graph, Captions(graph, labels, translator), layout, marks)
     return tostring(svg, encoding="unicode")
 
 
@@ -38,7 +38,7 @@ def _layout(
     return lay_out(graph, Captions(graph, dict(labels), translator))
 
 
-def _render(graph: Graph, captions: Captions, layout: Layout, marks: Marks) -> Element:
+def render(graph: Graph, captions: Captions, layout: Layout, marks: Marks) -> Element:
     """Draw a laid-out graph: its scopes, then its flows, then its other nodes."""
     translator = captions.translator
     svg = canvas(graph.name, Box(0, 0, layout.width, layout.height), translator)
@@ -67,6 +67,9 @@ def _render(graph: Graph, captions: Captions, layout: Layout, marks: Marks) -> E
     for node in (node for node in nodes if not node.traits.is_scope and node.id in layout.nodes):
         figure = _figure(graph, captions, node, layout)
         add_node(svg, figure, marks, translator, captioned=not isinstance(node, BoundarySpec))
+        if remark := lines_of(captions.under(node), 20, 2):
+            box = layout.nodes[node.id]
+            add_text(svg, remark, Point(box.centre.x, box.y + box.height + LINE), "remark")
     return svg
 
 
@@ -90,7 +93,7 @@ def _figure(graph: Graph, captions: Captions, node: NodeSpec, layout: Layout) ->
         kind=node.kind,
         bounds=layout.nodes[node.id],
         name=captions.of_node(node),
-        icon=icon_of(node),
+        icon=captions.icon_of(node),
         aside=isinstance(node, BoundarySpec) and not node.interrupt,
         repeats=bool(getattr(node, "for_each", None)),
     )

@@ -1,7 +1,16 @@
 """Expressions over workflow variables: in orchestra's own small language, FEEL or JUEL."""
 
 from orchestra.core.expressions.errors import EvaluationError, OverBudget
-from orchestra.core.expressions.languages import FEEL, JUEL, parse, untagged
+from orchestra.core.expressions.languages import FEEL, JUEL, PLACEHOLDER, parse, untagged
 from orchestra.core.expressions.terms import Reading
 
-__all__ = ["FEEL", "JUEL", "EvaluationError", "OverBudget", "Reading", "parse", "untagged"]
+__all__ = [
+    "FEEL",
+    "JUEL",
+    "PLACEHOLDER",
+    "EvaluationError",
+    "OverBudget",
+    "Reading",
+    "parse",
+    "untagged",
+]

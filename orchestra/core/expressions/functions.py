@@ -25,6 +25,13 @@ def _length(value: Any) -> int:
     return len(value)
 
 
+def _lower(value: Any) -> str:
+    if not isinstance(value, str):
+        raise EvaluationError(f"expected text, but got {describe(value)}")
+    spend(len(value))
+    return value.lower()
+
+
 def _items(arguments: tuple[Any, ...]) -> list[Any]:
     """Return the values to aggregate: several arguments, or else the items of a single list."""
     if len(arguments) > 1:
@@ -85,6 +92,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int | None]] = {
     "date": (to_date, 1),
     "duration": (to_duration, 1),
     "len": (_length, 1),
+    "lower": (_lower, 1),
     "max": (_extreme(">"), None),
     "min": (_extreme("<"), None),
     "sum": (_sum, None),

@@ -1,5 +1,6 @@
 """Chooses an expression's parser. One from a file is stored with a tag, as in `feel: a[1]`."""
 
+import re
 from contextlib import suppress
 from functools import lru_cache
 
@@ -9,6 +10,7 @@ from orchestra.core.values.mistakes import Mistake
 
 FEEL = "feel: "
 JUEL = "juel: "
+PLACEHOLDER = re.compile(r"\$\{[^{}]*\}")  # An expression within a text for people.
 
 
 @lru_cache(maxsize=4096)

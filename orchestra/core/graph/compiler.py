@@ -21,8 +21,13 @@ _HINTS = {
 }
 
 
-def compile_draft(draft: Draft, options: Raw) -> tuple[Graph, list[Problem]]:
-    """Return the graph and its problems. A graph with problems can be drawn, but must not run."""
+def compile_draft(
+    draft: Draft, options: Raw, release: str | None = None
+) -> tuple[Graph, list[Problem]]:
+    """Return the graph and its problems. A graph with problems can be drawn, but must not run.
+
+    `release` is the version of a graph that is to be a design's release.
+    """
     problems = list(draft.problems)
 
     def checked(schema: Any, raw: Raw, node: str, where: str) -> Any:
@@ -47,7 +52,7 @@ def compile_draft(draft: Draft, options: Raw) -> tuple[Graph, list[Problem]]:
 
     # A faulty part has a stand-in, so that the shape of the rest can still be checked.
     parts: Raw = {"options": settings, "nodes": tuple(nodes.values()), "flows": tuple(flows)}
-    document = Document.model_construct(format=FORMAT, name=draft.name, **parts)
+    document = Document.model_construct(format=FORMAT, name=draft.name, release=release, **parts)
     graph = Graph(document, fingerprints.of_bindings(draft.bindings))
     is_drawn = draft.picture is not None
     problems += (

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from typing import Final, Literal
+from uuid import UUID
 
 from orchestra.core.graph.fields import EncodedVariables, Expr, Frozen, Name, Period, Raw, Span
 from orchestra.core.graph.specs import AnySpec
@@ -11,6 +12,7 @@ from orchestra.core.values import codec
 FORMAT: Final = 1
 BEGIN = ":begin"
 CLEANUP = ":cleanup"
+RELEASE = "release-"  # No hash begins so.
 
 
 class Flow(Frozen):
@@ -47,13 +49,27 @@ class Document(Frozen):
     options: Options = Options()
     nodes: tuple[AnySpec, ...]
     flows: tuple[Flow, ...]
+    # For a design's release: its version, which is no hash. Two releases may have the same graph
+    # and other labels or forms, and an instance must keep those of its own.
+    release: str | None = None
 
     def dump(self) -> Raw:
         # Leaving defaults out keeps every hash the same when a release adds an option.
         return self.model_dump(mode="json", exclude_defaults=True)
 
     def hash(self) -> str:
+        if self.release:
+            return self.release
         return hashlib.sha256(json.dumps(self.dump(), sort_keys=True).encode()).hexdigest()
+
+
+def version_of_release(id: UUID) -> str:
+    return f"{RELEASE}{id.hex}"
+
+
+def is_release(version: str) -> bool:
+    """Say whether a version is a design's release, and not one of a workflow in code."""
+    return version.startswith(RELEASE)
 
 
 def begin_of(scope: str | None) -> str:

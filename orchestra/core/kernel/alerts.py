@@ -6,7 +6,8 @@ open, so that an operator has only to assign it.
 
 from datetime import datetime
 
-from orchestra.core.kernel import incidents, teardown
+from orchestra.core.graph.specs import TaskSpec
+from orchestra.core.kernel import incidents, teardown, times
 from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
@@ -55,3 +56,16 @@ def _watchers(turn: Turn, task: TokenState) -> list[TokenState]:
         if watcher.duty == "alert"
         or (watcher.duty == "escalate" and watcher.status is TokenStatus.ERROR)
     ]
+
+
+def next_reminder(turn: Turn, token: TokenState, node: TaskSpec) -> datetime | None:
+    """Return when a task that opens now is first due a reminder, or None if it gets none."""
+    return times.later(turn, token, node, "remind", turn.now) if node.remind else None
+
+
+def remind_at(turn: Turn, task: TokenState, due_at: datetime | None) -> None:
+    """Give a task a reminder, or with None no reminder, in place of any that it has."""
+    watchers = turn.tree.children(task, Role.WATCHER)
+    teardown.withdraw(turn, [watcher for watcher in watchers if watcher.duty == "remind"])
+    if due_at:
+        add_watcher(turn, task, "remind", due_at)

@@ -180,7 +180,7 @@ def ask(turn: Turn, token: TokenState, node: TaskSpec) -> None:
     if _takes_the_standing_yes(turn, token, candidates.exclude):
         return
     due_at = tasks.due_time(turn, token, node)
-    remind_at = times.later(turn, token, node, "remind", turn.now) if node.remind else None
+    remind_at = alerts.next_reminder(turn, token, node)
     approver = _next_holder(turn, token, candidates.exclude)
     teardown.disarm(turn, token)  # After a retry or a redrive, it has those of its last task.
     tasks.open(turn, token, node, candidates, approver, due_at)

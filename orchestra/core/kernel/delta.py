@@ -65,6 +65,7 @@ class Sent(NamedTuple):
     by: Author = ENGINE
     addressees: tuple[Listener, ...] = ()  # Those who get a broadcast after the commit.
     family_only: bool = False  # This broadcast is not for others, or is stored for them already.
+    starts: bool = True  # It may start an instance.
 
 
 class Notification(NamedTuple):

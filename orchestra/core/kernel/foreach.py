@@ -43,7 +43,7 @@ def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) 
         items = approvals.begin(turn, token, node)
     else:
         items = evaluate(turn, token, each.over, _as_count if each.counted else _as_list)
-    if not items and isinstance(node, TaskSpec):
+    if not items and isinstance(node, TaskSpec) and not each.may_be_empty:
         message = f"{node.id!r} has an empty list, so there is nobody to ask."
         raise Fault(kind=IncidentKind.NO_CANDIDATES, message=message)
     if isinstance(node, CallSpec) and node.all_inputs:

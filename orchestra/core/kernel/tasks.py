@@ -14,7 +14,7 @@ from orchestra.core.expressions import EvaluationError
 from orchestra.core.expressions.operators import quoted
 from orchestra.core.graph.fields import MAX_NAME, Computed, Function, person_key
 from orchestra.core.graph.specs import NodeSpec, TaskSpec
-from orchestra.core.kernel import ballots, times
+from orchestra.core.kernel import ballots, times, variables
 from orchestra.core.kernel.delta import ENGINE, Author, Candidates, Change
 from orchestra.core.kernel.evaluation import as_time, evaluate, quote
 from orchestra.core.kernel.host import Fault, Person
@@ -39,7 +39,8 @@ def open(
     # After a retry or a redrive, the token still has the notes of its last task.
     del token.holder, token.returns_to
     note_claim_timeout(token, node)
-    fields = {"outcomes": list(node.outcomes), "due_at": due_at}
+    fields: dict[str, Any] = {"outcomes": list(node.outcomes), "due_at": due_at}
+    fields["release_version"] = turn.graph(token.instance).document.release
     change = turn.delta.tasks.open(token.task_id, token, TaskStatus.OPEN, **fields)
     change.candidates = candidates
     turn.record(token, EventKind.TASK_OPENED, task=token.task_id)
@@ -181,6 +182,23 @@ def give_back(turn: Turn, token: TokenState, by: Author = ENGINE) -> None:
         return
     _change_hands(turn, token, None).fields["draft"] = {}
     turn.record(token, EventKind.TASK_UNCLAIMED, by, task=token.task_id)
+
+
+def note_who_answered(turn: Turn, token: TokenState, by: Author) -> None:
+    """Keep who has answered a task, and for whom, if its node has `answered_by`.
+
+    An answer replaces that of an earlier visit. Answers that can run side by side add up.
+    """
+    node = turn.node(token)
+    if not (isinstance(node, TaskSpec) and node.answered_by):
+        return
+    graph = turn.graph(token.instance)
+    repeats = any(getattr(graph.nodes[id], "for_each", None) for id in graph.around(node.id))
+    by_node = token.instance.variables.get(node.answered_by)
+    by_node = by_node if isinstance(by_node, dict) else {}
+    keys = {str(one.key) for one in (by, by.stands_in_for) if one and one.key is not None}
+    keys.update(by_node.get(node.id, ()) if repeats else ())
+    variables.assign(turn, token.instance, {node.answered_by: by_node | {node.id: sorted(keys)}})
 
 
 def _change_hands(turn: Turn, token: TokenState, to: Author | None) -> Change:

@@ -22,6 +22,7 @@ from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import EventKind, IncidentKind, InstanceStatus, Role, Wait
 
 MAX_STREAK = 100_000
+MAX_EVENTS_OF_A_DESIGN = 50_000  # For each instance. An author cannot make one grow without bound.
 
 
 def advance(turn: Turn, token: TokenState) -> None:
@@ -108,6 +109,9 @@ def _visit(turn: Turn, token: TokenState) -> None:
     graph = turn.graph(token.instance)
     node = graph.nodes[token.node]
     _count_visit(turn, token)
+    if token.instance.sequence > MAX_EVENTS_OF_A_DESIGN and graph.document.release:
+        message = f"Its history has {MAX_EVENTS_OF_A_DESIGN:,} events, which is a design's limit."
+        raise Fault(kind=IncidentKind.ENDLESS_LOOP, message=message)
     if token.waits_for is Wait.ARRIVAL:
         if not node.traits.is_beginning:
             turn.record(token, EventKind.NODE_ENTERED, flow=token.flow)

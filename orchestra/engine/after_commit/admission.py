@@ -103,7 +103,7 @@ def _admit_next(using: str, lane_id: str, *, owned: bool) -> tuple[UUID, TurnRes
         return None
     notes = InstanceNotes(member["memo"])
     # The current code's limit applies. A removed workflow keeps the lane's stored limit.
-    definition = catalogue.current(member["workflow"])
+    definition = catalogue.in_code(member["workflow"])
     today = definition.lane if definition else None
     with locks.waiting(using, LockWait.BOUNDED):
         lane = lanes.lock(

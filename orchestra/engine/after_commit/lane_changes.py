@@ -39,7 +39,7 @@ def move_members(using: str, lane_id: str) -> Iterator[TurnResult]:
         or members.values_list("workflow", "memo")[:SAMPLE_SIZE]
     )
     for workflow, memo in notes.items():
-        if (definition := catalogue.current(workflow)) is None:
+        if (definition := catalogue.in_code(workflow)) is None:
             continue
         key = InstanceNotes(memo).lane_key
         lane = definition.lane

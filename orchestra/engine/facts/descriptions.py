@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 from django.utils import timezone
 
-from orchestra.core.expressions import EvaluationError, Reading, parse
+from orchestra.core.expressions import PLACEHOLDER, EvaluationError, Reading, parse
 from orchestra.core.values.masking import masked
 from orchestra.core.values.mistakes import Mistake
 from orchestra.words import in_words
 
-PLACEHOLDER = re.compile(r"\$\{[^{}]*\}")
 MAX_VALUE_LENGTH = 10_000
 GAP = "…"  # Stands for a placeholder that has no value.
 

@@ -1,19 +1,17 @@
 """Reading the present facts of an instance, from its subject and its variables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from copy import copy
 from pathlib import PurePosixPath
 from typing import Any
 
 from django import forms
-from django.core.exceptions import ObjectDoesNotExist
 from django.core.files.storage import default_storage
 from django.db import DatabaseError, router, transaction
-from django.db.models import Field, Manager, Model
+from django.db.models import Field, Model
 from django.db.models.fields.files import FieldFile
 from django.utils.choices import flatten_choices
-from django.utils.text import capfirst
 
 from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.vocabulary import IncidentKind
@@ -21,9 +19,9 @@ from orchestra.core.values import clean, storable_text
 from orchestra.core.values.facts import Fact
 from orchestra.core.values.masking import hide
 from orchestra.core.values.mistakes import show
-from orchestra.definition.facts import FactOptions
+from orchestra.definition.facts import FactOptions, follow, label_of
 from orchestra.engine.facts import files
-from orchestra.engine.facts.related import function_of, prefetch
+from orchestra.engine.facts.related import prefetch
 from orchestra.engine.forms import answers, building
 from orchestra.engine.forms.masking import is_secret_field
 from orchestra.formats.forms import AnalystsForm
@@ -152,22 +150,7 @@ def _of_the_subject(subject: Model, name: str, path: list[Any]) -> Fact:
             raise
         message = hide(f"The fact {name!r} cannot be read: {show(error)}.", vars(subject))
         raise Fault(kind=IncidentKind.BAD_EXPRESSION, message=message, cause="fact") from None
-    return {"name": name, "label": _label(name, path), **described}  # type: ignore[typeddict-item]
-
-
-def follow(subject: Model | None, name: str) -> Any:
-    """Return the value at the end of a path, or None if an object on the way is missing."""
-    value: Any = subject
-    for part in name.split("__"):
-        if value is None:
-            return None
-        try:
-            value = getattr(value, part)
-        except ObjectDoesNotExist:  # The far side of a one-to-one relation.
-            return None
-    if isinstance(value, Manager):
-        return sorted(value.all(), key=lambda related: related.pk)
-    return value() if callable(value) and not isinstance(value, Model) else value
+    return {"name": name, "label": label_of(name, path), **described}  # type: ignore[typeddict-item]
 
 
 def _described(value: Any, choices: Any) -> dict[str, Any]:
@@ -182,18 +165,6 @@ def _described(value: Any, choices: Any) -> dict[str, Any]:
 def _files(digest: Any, names: list[str]) -> dict[str, Any]:
     text = ", ".join(PurePosixPath(name).name for name in names)
     return {"value": digest, "text": text, "is_a_file": True}
-
-
-def _label(name: str, path: list[Any]) -> str:
-    """Label a fact as the admin would, and name the objects on its path too: "Supplier name"."""
-    if description := getattr(function_of(path[-1]), "short_description", None):
-        return str(capfirst(description))
-    return str(capfirst(" ".join(_words_of(name, path))))
-
-
-def _words_of(name: str, path: list[Any]) -> Iterator[str]:
-    for part, field in zip(name.split("__"), path, strict=True):
-        yield str(getattr(field, "verbose_name", part.replace("_", " ")))
 
 
 def _of_a_variable(

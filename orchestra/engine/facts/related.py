@@ -7,7 +7,7 @@ from typing import Any
 from django.db import router
 from django.db.models import Model, Prefetch, prefetch_related_objects
 
-from orchestra.definition.facts import FactOptions
+from orchestra.definition.facts import FactOptions, function_of
 
 
 def prefetch(options: FactOptions, subjects: Sequence[Model], names: Sequence[str] = ()) -> None:
@@ -41,11 +41,6 @@ def _relations_used(model: Any, path: list[Any]) -> Iterator[Any]:
         is_read_whole = not is_a_list or "all" in code.co_names
         if field.related_model and is_read_whole and _accessor(field) in code.co_names:
             yield field
-
-
-def function_of(attribute: Any) -> Any:
-    """Return the function behind a property or a cached property, or else the attribute."""
-    return getattr(attribute, "fget", getattr(attribute, "func", attribute))
 
 
 def _accessor(relation: Any) -> str:

@@ -8,6 +8,7 @@ from uuid import UUID
 
 from django.contrib.auth import get_user_model
 
+from orchestra.core.expressions import PLACEHOLDER
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.values import Variables, storable_text
 from orchestra.core.values.facts import (
@@ -23,7 +24,7 @@ from orchestra.core.values.masking import MASK
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.facts import FactOptions
 from orchestra.engine.facts import reading, related
-from orchestra.engine.facts.descriptions import PLACEHOLDER, Filled, fill_in
+from orchestra.engine.facts.descriptions import Filled, fill_in
 from orchestra.models import Instance, Task, Token
 from orchestra.models.secret_items import secret_items
 from orchestra.store import branches
@@ -153,10 +154,13 @@ class Showing:
         }
         instances = [instance for own in found.values() for instance in own]
         load_subjects(instances)
-        by_workflow = defaultdict(list)
+        by_source = defaultdict(list)
         for instance in instances:
-            by_workflow[instance.workflow].append(instance)
-        for alike in by_workflow.values():
+            options = options_of(instance)
+            assert options
+            # The releases of one toolbox read the same facts of their subjects.
+            by_source[options.model, options.declared].append(instance)
+        for alike in by_source.values():
             options = options_of(alike[0])
             assert options
             subjects = [one.subject for one in alike if one.subject]

@@ -44,7 +44,7 @@ def function_for(graph: Graph, call: Call) -> Callable[[Any], Any]:
     function: Callable[[Any], Any] | None = binding(graph, node, call.role)
     if function is not None:
         return function
-    if not catalogue.current(workflow):
+    if not catalogue.for_graph(graph):
         message = f"The workflow {workflow!r} is not defined here. Deploy it."
     else:
         message = (

@@ -85,7 +85,8 @@ class StepContext:
             return None
         if (model := locks.subject_model(self._using, instance.subject_type_id)) is None:
             raise ObjectDoesNotExist("The model of the instance's subject has been removed.")
-        declared = catalogue.find(instance.workflow, instance.tenant).subject
+        definition = catalogue.for_instance(instance)
+        declared = definition.subject if definition else None
         if declared and declared._meta.concrete_model is model:
             model = declared  # It may be a proxy.
         # An inline step may be given the subject that its turn has locked, which saves a query.

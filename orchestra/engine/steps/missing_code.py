@@ -40,11 +40,11 @@ def fixed_by_deploy(incidents: QuerySet[Incident]) -> Iterator[Incident]:
         if graph is None:
             continue
         bound = (binding(graph, node, role) for node, role in _needed_functions(graph, token))
-        if _has_workflows(graph, token) and None not in bound:
+        if _has_workflows(graph, token, incident.instance.tenant) and None not in bound:
             yield incident
 
 
-def _has_workflows(graph: Graph, token: Token) -> bool:
+def _has_workflows(graph: Graph, token: Token, tenant: str) -> bool:
     """Say whether the workflow that a token would call, or continue as, is defined and sound."""
     node = graph.nodes[token.node]
     if isinstance(node, CallSpec) and token.waits_for == Wait.START:
@@ -53,7 +53,7 @@ def _has_workflows(graph: Graph, token: Token) -> bool:
         name = graph.name
     else:
         return True
-    definition = catalogue.current(name)
+    definition = catalogue.current(name, tenant)
     return definition is not None and not definition.problems
 
 

@@ -1,6 +1,6 @@
 """The first turn of an instance, which has no row to lock yet."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from copy import deepcopy
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -61,16 +61,19 @@ def begin(
 
 
 def begin_together(
-    using: str, definition: Definition, starts: Iterable[StartArguments], *, owned: bool
+    using: str, starts: Collection[tuple[Definition, StartArguments]], *, owned: bool
 ) -> list[TurnResult]:
     """Write many deferred starts as one turn, and skip those whose idempotency key is used.
+
+    The starts are of one workflow, of which each tenant may have a definition of its own.
 
     A key that turns out to be taken only as the rows are inserted raises `IntegrityError`.
     """
     locks.begin(using)
-    versions.store(using, definition.graph)
+    for definition in {definition for definition, _ in starts}:
+        versions.store(using, definition.graph)
     now = timezone.now()
-    made = [(make(using, definition, start, now, defer=True), start.who) for start in starts]
+    made = [(make(using, own, start, now, defer=True), start.who) for own, start in starts]
     digests = [rows.key_digest(instance, instance.idempotency_key) for instance, _ in made]
     used = instances.used_start_claims(using, list(filter(None, digests)))
     deltas = []
@@ -86,7 +89,7 @@ def begin_together(
         return []
     whole = together(deltas)
     stages.write(using, whole, holds_the_subjects=False)
-    pauses.commit_start(using, whole, definition.name)
+    pauses.commit_start(using, whole, made[0][0].workflow)
     return [TurnResult(using, whole, committed=owned)]
 
 

@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from orchestra import log
 from orchestra.core.expressions import EvaluationError
+from orchestra.core.graph.document import is_release
 from orchestra.core.graph.graph import Graph
 from orchestra.core.kernel.delta import Author, Candidates, Listener
 from orchestra.core.kernel.host import Call, Fault, Person, Success, TokenFilter
@@ -49,6 +50,7 @@ from orchestra.store import (
 from orchestra.store.sql import vendors
 from orchestra.words import as_the_site
 
+MAX_FAMILY_OF_A_DESIGN = 1_000
 _LIVE = frozenset(LIVE_TOKEN)
 
 
@@ -198,9 +200,18 @@ class LockedHost(ReadingHost):
         self, parent: InstanceState, workflow: str, subject: Any, inputs: Variables, now: datetime
     ) -> InstanceState:
         """Build an instance of the `workflow` that `parent` calls. Its row is written later."""
+        if is_release(parent.version_id):
+            self._check_room_for_a_child()
         child = new_instances.new_child(self.using, parent, workflow, subject, inputs, now)
         self.insert_when_needed(child)
         return child
+
+    def _check_room_for_a_child(self) -> None:
+        """Raise `Fault` if the family is full. Designs that call each other would have no end."""
+        stored = Instance.objects.using(self.using).filter(root=self.root.id).count()
+        if stored + len(self._unstored) >= MAX_FAMILY_OF_A_DESIGN:
+            message = f"Its family has {MAX_FAMILY_OF_A_DESIGN:,} instances, a design's limit."
+            raise Fault(kind=IncidentKind.ENDLESS_LOOP, message=message)
 
     def successor(self, instance: InstanceState, now: datetime) -> InstanceState:
         """Build the instance as which `instance` continues as new. Its row is written later."""

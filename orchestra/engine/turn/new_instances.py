@@ -72,10 +72,10 @@ def time_limits(definition: Definition, **given: Any) -> TimeLimits:
     return TimeLimits(timeout, run_timeout, allowance)
 
 
-def _current_definition(using: str, workflow: str) -> Definition:
+def _current_definition(using: str, workflow: str, tenant: str) -> Definition:
     """Return a workflow's definition and store its version, or raise a `deployment` fault."""
     try:
-        definition = catalogue.find(workflow)
+        definition = catalogue.find(workflow, tenant)
         versions.store(using, definition.graph)
     except OrchestraError as error:
         raise Fault(kind=IncidentKind.DEPLOYMENT, message=str(error)) from None
@@ -91,7 +91,8 @@ def new_successor(using: str, instance: InstanceState, now: datetime) -> Instanc
     if instance.parent_id:
         same.append("root_id")
     kept = {name: getattr(instance, name) for name in same}
-    return new_instance(_current_definition(using, instance.workflow), now, **kept)
+    definition = _current_definition(using, instance.workflow, instance.tenant)
+    return new_instance(definition, now, **kept)
 
 
 def new_redrive(old: InstanceState) -> InstanceState:
@@ -121,7 +122,7 @@ def new_child(
     using: str, parent: InstanceState, workflow: str, subject: Any, inputs: Variables, now: datetime
 ) -> InstanceState:
     """Build the state of a called workflow's instance, queued if that workflow has a lane."""
-    definition = _current_definition(using, workflow)
+    definition = _current_definition(using, workflow, parent.tenant)
     try:
         times = time_limits(definition)
         columns = _child_subject(using, definition, parent, subject)

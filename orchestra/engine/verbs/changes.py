@@ -13,6 +13,7 @@ from django.db.models import Model
 from orchestra.core.kernel.triggers.changes import NoticeChanges
 from orchestra.definition import facts
 from orchestra.definition.catalogue import catalogue
+from orchestra.definition.toolbox import toolboxes
 from orchestra.engine.after_commit import queue
 from orchestra.engine.facts import watching
 from orchestra.engine.turn import locked
@@ -35,7 +36,12 @@ def after_saving(
     sender: type[Model], instance: Model, using: str, raw: bool, **signal: Any
 ) -> None:
     """As a receiver of `post_save`, notice a subject's changes once they have been committed."""
-    if not facts.watching or raw or signal["created"] or not (kinds := _watched_as(sender)):
+    if (
+        not (facts.watching or toolboxes)
+        or raw
+        or signal["created"]
+        or not (kinds := _watched_as(sender))
+    ):
         return
     follow = partial(
         queue.after_commit, alias(), partial(_notice_all, kinds, subject_key(instance))
@@ -48,8 +54,10 @@ def after_saving(
 
 def _watched_as(saved: type[Model]) -> list[type[Model]]:
     """Return the models as which an object of this one may be a subject that is watched."""
-    definitions = filter(None, map(catalogue.current, list(facts.watching)))
-    watched = {one.facts.model._meta.concrete_model for one in definitions if one.facts.model}
+    definitions = filter(None, map(catalogue.in_code, list(facts.watching)))
+    # Another process may have published a design that watches a toolbox's subject.
+    options = [*(one.facts for one in definitions), *(one._facts for one in toolboxes.values())]
+    watched = {one.model._meta.concrete_model for one in options if one.model}
     if not any(issubclass(saved, model) for model in watched):
         return []
     return [saved, *saved._meta.get_parent_list()]

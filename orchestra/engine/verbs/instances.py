@@ -28,7 +28,7 @@ from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.targets import locate
 from orchestra.engine.verbs.starts import commit_start
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
-from orchestra.models import Instance, WorkflowVersion
+from orchestra.models import Design, Instance, WorkflowVersion
 from orchestra.store import locks
 from orchestra.store.database import alias, owns_transaction
 from orchestra.tracing import traced
@@ -85,15 +85,28 @@ def cancel(
 
 
 @traced
-def cancel_all(workflow: Workflow[Any] | str, *, by: By = None, reason: str = "") -> int:
-    """Cancel a workflow's instances, each in its own transaction, and count them."""
-    name = key("workflow", workflow.name if isinstance(workflow, Workflow) else workflow)
+def cancel_all(
+    workflow: Workflow[Any] | Design | str,
+    *,
+    tenant: str | None = None,
+    by: By = None,
+    reason: str = "",
+) -> int:
+    """Cancel a workflow's instances, each in its own transaction, and count them.
+
+    With `tenant`, only that tenant's are cancelled. Given a design, only those on its releases are.
+    """
+    name = key("workflow", getattr(workflow, "name", workflow))
     if not WorkflowVersion.objects.using(alias()).filter(name=name).exists():
         # With no stored version the name may be a typo, for which `find` raises.
         catalogue.find(name)  # A workflow that has been removed can still be cancelled.
-    instances = queued_first(Instance.objects.using(alias()).filter(workflow=name))
+    instances = Instance.objects.using(alias()).filter(workflow=name)
+    if tenant is not None:
+        instances = instances.filter(tenant=key("tenant", tenant))
+    if isinstance(workflow, Design):
+        instances = instances.filter(version__in=workflow.releases.values("version"))
     count = 0
-    for id in list(instances.values_list("pk", flat=True)):
+    for id in list(queued_first(instances).values_list("pk", flat=True)):
         # An instance may have ended or been purged since it was listed, as a child does with its
         # parent.
         with suppress(Conflict, NotFound):

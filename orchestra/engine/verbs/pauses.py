@@ -11,6 +11,7 @@ from orchestra.core.graph.specs import StepSpec
 from orchestra.core.kernel.delta import Author
 from orchestra.core.values.mistakes import show, suggest
 from orchestra.definition.catalogue import catalogue
+from orchestra.definition.toolbox import toolboxes
 from orchestra.definition.workflow import Workflow
 from orchestra.engine import arguments, wake
 from orchestra.engine.after_commit.queue import after_commit
@@ -93,9 +94,11 @@ def defined_queues() -> set[str]:
         if backend.get("BACKEND") == "orchestra.backends.TaskBackend"
         for name in backend.get("QUEUES", ())
     }
-    return {"default", *of_tasks} | {
+    tools = [tool for toolbox in toolboxes.values() for tool in toolbox._steps.values()]
+    of_tools = {tool.options.get("queue", "default") for tool in tools}
+    return {"default", *of_tasks, *of_tools} | {
         node.queue
-        for definition in catalogue.all()
+        for definition in catalogue.all_in_code()
         if not definition.problems
         for node in definition.graph.nodes.values()
         if isinstance(node, StepSpec)
@@ -116,7 +119,7 @@ def _names(using: str, queue: object, workflow: object) -> tuple[str, str]:
         locks.begin(using)
     paused = pauses.read(using)
     queues = defined_queues() | paused.queues
-    workflows = {*catalogue.names(), *paused.workflows}
+    workflows = {*catalogue.names(None), *paused.workflows}
     if queue is not None:
         name = arguments.text("queue", queue, 200)
         if name not in queues and not Token.objects.using(using).live().filter(queue=name).exists():

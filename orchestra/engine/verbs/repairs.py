@@ -20,6 +20,7 @@ from orchestra.core.kernel.vocabulary import (
     Wait,
 )
 from orchestra.core.values.mistakes import show
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.verbs import bulk, incidents, instances, messages, resources, tasks, tokens
 from orchestra.engine.verbs.versions import migrate
 from orchestra.exceptions import InvalidInput
@@ -96,14 +97,20 @@ def _with_removals(verb: Callable[..., None]) -> Callable[..., None]:
     return remove_and_repair
 
 
+def pin_key(workflow: str, tenant: str) -> str:
+    """Return the key of an instance's current version: code has one, and a design one a tenant."""
+    return workflow if catalogue.in_code(workflow) else digest(workflow, tenant)
+
+
 def _migrate(id: Any, *, to: int | None, pinned: Mapping[str, str], **options: Any) -> None:
     """Migrate to version `to`, or else to the version that `pinned` has for the workflow.
 
-    `pinned` has the versions that were current when the operator confirmed the action.
+    `pinned` has the versions that were current when the operator confirmed the action, under the
+    keys that `pin_key` gives.
     """
-    workflows = Instance.objects.using(alias()).filter(pk=id).values_list("workflow", flat=True)
-    versions = WorkflowVersion.objects.using(alias())
-    version = to or versions.filter(pk=pinned.get(workflows.first() or "")).first()
+    instance = Instance.objects.using(alias()).filter(pk=id).values_list("workflow", "tenant")
+    current = pinned.get(pin_key(*instance.first() or ("", "")))
+    version = to or WorkflowVersion.objects.using(alias()).filter(pk=current).first()
     migrate(id, to=version, **options)
 
 

@@ -121,7 +121,7 @@ def may_withdraw(request: Instance, user: Any) -> bool:
     """Say whether the user could withdraw a root instance now."""
     if not _offers_withdrawal(request, user) or request.status not in STOPPABLE_INSTANCE:
         return False
-    nodes = presentation.withdrawable_at(request.workflow)
+    nodes = _withdrawable_at(request)
     if nodes is None:
         return True
     tokens = Token.objects.using(alias()).live().filter(instance=request.pk, node__in=nodes)
@@ -132,7 +132,7 @@ def withdraw(request: Instance, user: Any, reason: str) -> None:
     """Cancel a request for the user who started it, if its workflow allows that at this stage."""
     if not _offers_withdrawal(request, user):
         raise PermissionDenied("Only its starter may withdraw a request, if its workflow allows.")
-    nodes = presentation.withdrawable_at(request.workflow)
+    nodes = _withdrawable_at(request)
     cancel(request, only_at=nodes, by=user, reason=reason)
 
 
@@ -142,3 +142,9 @@ def _offers_withdrawal(request: Instance, user: Any) -> bool:
     if definition is None or request.parent_id or request.started_by_id != user.pk:
         return False
     return bool(definition.requests.withdrawable)
+
+
+def _withdrawable_at(request: Instance) -> list[str] | None:
+    definition = catalogue.for_instance(request)
+    assert definition
+    return presentation.withdrawable_at(definition)

@@ -3,17 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from inspect import signature
 from typing import Any
 
 from django.db import IntegrityError
 from django.db.models import Model
 
+from orchestra.core.graph.fields import MAX_NAME
 from orchestra.core.kernel.notes import InstanceNotes
 from orchestra.core.values import clean_variables
 from orchestra.core.values.mistakes import show, suggest
-from orchestra.definition.catalogue import catalogue
+from orchestra.definition.catalogue import Named, catalogue
 from orchestra.definition.definitions import Definition
 from orchestra.definition.options import Duration
 from orchestra.definition.workflow import Workflow
@@ -26,7 +27,7 @@ from orchestra.engine.turn.first import Started
 from orchestra.engine.turn.new_instances import TimeLimits
 from orchestra.engine.turn.result import TurnResult
 from orchestra.exceptions import InvalidInput, OrchestraError
-from orchestra.models import Instance
+from orchestra.models import Design, Instance
 from orchestra.store import locks
 from orchestra.store.database import CHUNK, alias, chunks, owns_transaction, transact
 from orchestra.store.pauses import StartsPaused
@@ -35,7 +36,7 @@ from orchestra.tracing import traced
 
 @traced
 def start(
-    workflow: Workflow[Any] | str,
+    workflow: Workflow[Any] | Design | str,
     *,
     subject: Model | None = None,
     variables: Mapping[str, Any] | None = None,
@@ -51,12 +52,12 @@ def start(
     reason: str = "",
 ) -> Instance:
     """Start an instance and run it until it waits. With `defer`, a worker does that."""
-    definition = catalogue.find(workflow)
     using = alias()
     owned = owns_transaction(using)
     # On SQLite, a caller's transaction must take the write lock before the checks below read.
     if not owned:
         locks.begin(using)
+    definition = catalogue.find(workflow, arguments.key("tenant", tenant, MAX_NAME))
     given = {
         "subject": subject,
         "variables": variables,
@@ -120,7 +121,7 @@ def read_start(using: str, definition: Definition, given: object) -> first.Start
         "variables": clean_variables(given.get("variables")),
         "unique_key": arguments.key("unique_key", given.get("unique_key")),
         "idempotency_key": arguments.key("idempotency_key", given.get("idempotency_key")),
-        "tenant": arguments.key("tenant", given.get("tenant"), 200),
+        "tenant": tenant_of(given),
         "priority": arguments.priority(given.get("priority", 0)),
         **new_instances.subject_fields(using, definition, given.get("subject")),
     }
@@ -128,33 +129,48 @@ def read_start(using: str, definition: Definition, given: object) -> first.Start
 
 
 @traced
-def start_many(workflow: Workflow[Any] | str, starts: Iterable[Mapping[str, Any]]) -> int:
+def start_many(workflow: Workflow[Any] | Design | str, starts: Iterable[Mapping[str, Any]]) -> int:
     """Start an instance for each dict of `start`'s arguments, and count those that are new.
 
     They are committed in batches, and workers take their first turns. If one is refused, its batch
     is not written and no later one is read.
     """
-    definition = catalogue.find(workflow)
     using = alias()
     if isinstance(starts, Mapping | str) or not isinstance(starts, Iterable):
         raise InvalidInput(f"starts is a list or a generator of dicts, not {show(starts)}.")
     # On SQLite, a caller's transaction must take the write lock before the checks below read.
     if not owns_transaction(using):
         locks.begin(using)
+    check_name(workflow)
     count = 0
     for batch in chunks(enumerate(starts, 1), CHUNK):
+        definition_of = cache(partial(catalogue.find, workflow))
         by_number = {}
         for number, given in batch:
             with _numbering_errors(number, count):
-                by_number[number] = read_start(using, definition, given)
-        results = _start_batch(using, definition, by_number, count)
+                definition = definition_of(tenant_of(given))
+                by_number[number] = (definition, read_start(using, definition, given))
+        results = _start_batch(using, by_number, count)
         queue.follow_each(results)
         count += sum(len(result.delta.instances) for result in results)
     return count
 
 
+def check_name(workflow: Named | str) -> None:
+    """Raise `NotFound` unless the code, or some tenant's design, has a workflow of this name."""
+    name = getattr(workflow, "name", workflow)
+    if name not in catalogue.names_in_code() and name not in catalogue.names(None):
+        catalogue.find(workflow)
+
+
+def tenant_of(given: object) -> str:
+    """Read the tenant from a dict of `start`'s arguments, which `read_start` has yet to check."""
+    tenant = given.get("tenant") if isinstance(given, Mapping) else None
+    return arguments.key("tenant", tenant, MAX_NAME)
+
+
 def _start_batch(
-    using: str, definition: Definition, starts: dict[int, first.StartArguments], count: int
+    using: str, starts: dict[int, tuple[Definition, first.StartArguments]], count: int
 ) -> list[TurnResult]:
     """Start a batch in one write. If that fails, go one by one to find the start at fault.
 
@@ -165,12 +181,12 @@ def _start_batch(
 
     def one_by_one() -> list[TurnResult]:
         results = []
-        for number, checked in starts.items():
+        for number, (definition, checked) in starts.items():
             with _numbering_errors(number, count):
                 results.append(first.begin(using, definition, checked, owned=owned, defer=True))
         return [started.result for started in results if started.result]
 
-    together = partial(first.begin_together, using, definition, starts.values(), owned=owned)
+    together = partial(first.begin_together, using, starts.values(), owned=owned)
     try:
         return transact(using, together)
     except (IntegrityError, InvalidInput, StartsPaused):

@@ -15,8 +15,8 @@ from orchestra.engine.arguments import By, Id, author
 from orchestra.engine.turn.deferred import collector_for
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import InvalidInput, NotFound
-from orchestra.models import Event, Instance, Task, WorkflowVersion
-from orchestra.store import versions
+from orchestra.models import Event, Instance, Release, Task, WorkflowVersion
+from orchestra.store import locks, versions
 from orchestra.tracing import traced
 
 
@@ -24,7 +24,7 @@ from orchestra.tracing import traced
 def migrate(
     instance: Instance | Id,
     *,
-    to: WorkflowVersion | int | None = None,
+    to: WorkflowVersion | Release | int | None = None,
     mapping: Mapping[str, str] | None = None,
     dry_run: bool = False,
     by: By = None,
@@ -34,8 +34,12 @@ def migrate(
     target = locate(Instance, instance)
     who = author(by, reason)
     using = target.using
-    workflow = Instance.objects.using(using).values_list("workflow", flat=True).get(pk=target.id)
-    graph = catalogue.find(workflow).graph if to is None else _stored(using, workflow, to)
+    stored = Instance.objects.using(using).defer("variables", "memo").get(pk=target.id)
+    if to is None:
+        graph = catalogue.find(stored.workflow, stored.tenant).graph
+    else:
+        graph = _stored(using, stored, to)
+    _check_subject(stored, graph)
     if collector_for(target.family.root_id):
         raise InvalidInput("A step cannot migrate its own family.")
     renames = {} if mapping is None else mapping
@@ -79,14 +83,33 @@ def _holders(using: str, instance_id: UUID) -> dict[UUID, Holder]:
     }
 
 
-def _stored(using: str, workflow: str, to: object) -> Graph:
-    """Read the version that a `WorkflowVersion` or a number names."""
-    stored = WorkflowVersion.objects.using(using).filter(name=workflow)
+def _check_subject(instance: Instance, graph: Graph) -> None:
+    """Refuse a release whose toolbox is missing, or is for another kind of subject."""
+    if not graph.document.release:
+        return
+    if (definition := catalogue.for_graph(graph)) is None:
+        raise InvalidInput("The toolbox of that release is not in this code.")
+    model = locks.subject_model(instance._state.db or "", instance.subject_type_id)
+    wanted = definition.subject
+    if wanted and not (model and issubclass(model, wanted._meta.concrete_model)):
+        raise InvalidInput(f"That release is about a {wanted.__name__}, and the instance is not.")
+
+
+def _stored(using: str, instance: Instance, to: object) -> Graph:
+    """Read the version that a `WorkflowVersion`, a `Release` or a number names.
+
+    A tenant's own design counts its releases apart from the shared one. A number names a version
+    among those that the instance is on now.
+    """
+    workflow = instance.workflow
+    stored = WorkflowVersion.objects.using(using).filter(
+        name=workflow, tenant__in={"", instance.tenant}
+    )
     version = None
-    if isinstance(to, WorkflowVersion):
-        version = stored.filter(pk=to.pk).first()
+    if isinstance(to, WorkflowVersion | Release):
+        version = stored.filter(pk=to.version_id if isinstance(to, Release) else to.pk).first()
     elif isinstance(to, int):
-        version = stored.filter(number=to).first()
+        version = stored.filter(number=to, tenant=instance.version.tenant).first()
     if version is None:
         raise NotFound(f"{workflow!r} has no version {show(to)}.")
     try:

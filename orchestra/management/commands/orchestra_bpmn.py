@@ -24,11 +24,12 @@ class Command(OrchestraCommand):
             parser.add_argument(
                 f"--{name}", action="append", metavar="PATH", help="A file or a folder."
             )
+        parser.add_argument("--tenant", default="", help="To export a tenant's own design.")
         parser.add_argument("--language", choices=["feel"], help="As from_bpmn takes it.")
 
     def handle(self, *, action: str, what: str, json: bool, **options: Any) -> None:
         if action == "export":
-            self._export(catalogue.find(what), as_json=json)
+            self._export(catalogue.find(what, options["tenant"]), as_json=json)
         else:
             self._check(what, {name: options[name] for name in ("decisions", "forms", "language")})
 

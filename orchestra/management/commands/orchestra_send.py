@@ -49,7 +49,8 @@ def _warnings(message: Message) -> list[str]:
 
     That is no error, since an older version or the next deploy may wait for it.
     """
-    nodes = (node for definition in catalogue.all() for node in definition.nodes.values())
+    definitions = catalogue.all(message.tenant)
+    nodes = (node for definition in definitions for node in definition.nodes.values())
     received = {node["message"] for node in nodes if node.get("message") and node["kind"] != "send"}
     if message.status != Message.Status.KEPT or message.name in received:
         return []

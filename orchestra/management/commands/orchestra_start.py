@@ -6,6 +6,7 @@ from django.core.management.base import CommandError, CommandParser
 from orchestra import engine
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.turn.new_instances import subject_by_key
+from orchestra.engine.verbs.starts import check_name, tenant_of
 from orchestra.management.base import JSON_HELP, VerbCommand, json_object
 from orchestra.management.start_file import StartFile
 from orchestra.reading.narration.summary import Summary
@@ -41,7 +42,7 @@ class Command(VerbCommand):
             parser.add_argument("--" + name.replace("_", "-"))
 
     def handle(self, *, workflow: str, subject: str | None, **options: Any) -> None:
-        flow = catalogue.find(workflow)
+        check_name(workflow)
         given = {
             name: options[name]
             for name in (*START_OPTIONS, "priority")
@@ -53,6 +54,7 @@ class Command(VerbCommand):
                 raise CommandError("With --file, give subjects, variables and keys in the file.")
             self._start_many(StartFile(options["file"], workflow, given))
             return
+        flow = catalogue.find(workflow, tenant_of(given))
         instance = engine.start(
             workflow,
             subject=None if subject is None else subject_by_key(alias(), flow, subject),

@@ -7,7 +7,7 @@ site can bind to an old node's id with `@flow.handler(id)`.
 from collections.abc import Iterator
 from contextlib import suppress
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from orchestra.core.graph import facts_used
 from orchestra.core.graph.document import BEGIN, CLEANUP
@@ -63,8 +63,11 @@ def missing(using: str) -> Iterator[str]:
         yield from _missing_facts(live, version, graph)
         for call in (node for node in graph.nodes.values() if isinstance(node, CallSpec)):
             # A call with `chooses` gets its workflow's name at run time, so it cannot be checked.
-            is_undefined = not call.chooses and not catalogue.current(call.workflow)
-            if is_undefined and (count := _yet_to_pass(live, graph, call.id).count()):
+            if call.chooses or catalogue.in_code(call.workflow):
+                continue
+            callers = _yet_to_pass(live, graph, call.id).order_by()
+            by_tenant = callers.values_list("tenant").annotate(Count("pk"))
+            if count := sum(n for own, n in by_tenant if not catalogue.current(call.workflow, own)):
                 yield (
                     f"{version} calls {call.workflow!r} at {call.id!r}, which {count} live "
                     "instance(s) need. Define that workflow, or migrate them."
@@ -75,7 +78,7 @@ def _missing_facts(
     live: QuerySet[Instance], version: WorkflowVersion, graph: Graph
 ) -> Iterator[str]:
     """Yield an error for each fact that a version watches or reads, and today's code lacks."""
-    definition = catalogue.current(version.name)
+    definition = catalogue.for_graph(graph)
     declared = definition.facts.declared if definition else ()
     # `facts.name` may also read a variable, or in a child, the facts of its root.
     without_the_variable = live.exclude(variables__has_key="facts").filter(parent=None)

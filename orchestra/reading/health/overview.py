@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 from django.db.models import Count, Exists, Max, Min, OuterRef, QuerySet, Subquery
@@ -11,7 +12,7 @@ from django.utils import timezone
 
 from orchestra import tenancy
 from orchestra.core.kernel.vocabulary import LIVE_INSTANCE
-from orchestra.definition.catalogue import catalogue
+from orchestra.definition.catalogue import WorkflowLabels, catalogue
 from orchestra.models import Incident, Instance, Message, Pause, Resource, Sweep, WorkflowVersion
 from orchestra.models.batch import Batch
 from orchestra.models.lane import Lane
@@ -67,6 +68,12 @@ def lanes_of(request: HttpRequest) -> QuerySet[Any]:
     return counted
 
 
+def labels_for(request: HttpRequest) -> WorkflowLabels:
+    """Return the labels of workflows as the request's tenant knows them."""
+    tenant = tenancy.tenant_of(request)
+    return WorkflowLabels(None if tenant == tenancy.ALL else tenant or "")
+
+
 def versions_of(request: HttpRequest) -> QuerySet[WorkflowVersion]:
     """Return the stored versions. A tenant sees only those that its own instances are on."""
     versions = WorkflowVersion.objects.using(alias())
@@ -81,6 +88,10 @@ class Overview:
 
     def __init__(self, request: HttpRequest) -> None:
         self._request = request
+
+    @cached_property
+    def labels(self) -> WorkflowLabels:
+        return labels_for(self._request)
 
     def _visible(self, rows: QuerySet[Any]) -> Any:
         """Keep the rows of the request's tenant."""
@@ -125,11 +136,11 @@ class Overview:
         return {"statuses": [status.label for status in statuses], "rows": table.items()}
 
     def defined(self) -> list[str]:
-        """List the names of today's workflows. A tenant sees only those that it has used."""
+        """List the names of the workflows in code. A tenant sees only those that it has used."""
         if tenancy.tenant_of(self._request) == tenancy.ALL:
-            return catalogue.names()
+            return catalogue.names_in_code()
         used = versions_of(self._request).values_list("name", flat=True)
-        return sorted(set(catalogue.names()) & set(used))
+        return sorted(set(catalogue.names_in_code()) & set(used))
 
     def causes(self) -> list[dict[str, Any]]:
         """Return the 20 largest groups of open incidents, by cause, workflow and node."""
@@ -178,7 +189,7 @@ class Overview:
         found = [(p, self._count(held_by(alias(), p))) for p in pauses.in_force(alias())]
         if not found or self.sees_all_tenants():
             return found
-        used = self.defined()
+        used = set(versions_of(self._request).values_list("name", flat=True))
         return [(pause, jobs) for pause, jobs in found if jobs or pause.workflow in used]
 
     def lanes(self) -> list[Any]:

@@ -114,10 +114,11 @@ class Decisions(Archive):
         """List the outcomes to filter by: those of the newest decisions, and the chosen one."""
         used = set()
         for queryset in self._querysets:
-            used |= set(queryset.values_list("workflow", "node", "outcome")[:MAX_SEARCHED])
+            columns = ("workflow", "node", "outcome", "release_version")
+            used |= set(queryset.values_list(*columns)[:MAX_SEARCHED])
         choices = []
-        for workflow, node, outcome in sorted(used):
-            label = presentation.shown_node(workflow, None, node).outcome_label(outcome)
+        for workflow, node, outcome, release in sorted(used, key=repr):
+            label = presentation.shown_node(workflow, release, node).outcome_label(outcome)
             choices.append((outcome or NO_OUTCOME, people.past_tense(outcome, label)))
         if self.outcome and self.outcome not in dict(choices):
             choices.append((self.outcome, people.past_tense(self._stored_outcome)))

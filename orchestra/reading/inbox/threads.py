@@ -15,7 +15,7 @@ from django.http import FileResponse, Http404
 from orchestra.core.kernel.host import Fault
 from orchestra.core.values.facts import masked_fact, merged, readable_values
 from orchestra.definition.catalogue import catalogue
-from orchestra.engine.facts.reading import follow
+from orchestra.definition.facts import follow
 from orchestra.engine.facts.showing import Showing, facts_of, options_of
 from orchestra.engine.forms import answers
 from orchestra.engine.verbs import requests

@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.utils.translation import gettext
 
 from orchestra import tenancy
-from orchestra.definition.catalogue import catalogue
+from orchestra.definition.catalogue import WorkflowLabels, catalogue
 from orchestra.definition.definitions import Definition
 from orchestra.models import Task, eligibility
 from orchestra.models.delegation import Delegation
@@ -84,8 +84,9 @@ class Worklist:
         """List the workflows to filter by, each with its label and its count."""
         names = {*self.counts.by_workflow, *filter(None, [self.workflow])}
         if self.counts.are_partial:
-            names |= {definition.name for definition in catalogue.all() if _has_tasks(definition)}
-        labels = {name: spoken(catalogue.label(name)) for name in names}
+            names |= {one.name for one in catalogue.all(self._tenant or "") if _has_tasks(one)}
+        label_of = WorkflowLabels(self._tenant)
+        labels = {name: spoken(label_of[name]) for name in names}
         counts = self.counts.by_workflow
         return [(n, labels[n], counts.get(n, 0)) for n in sorted(names, key=labels.__getitem__)]
 

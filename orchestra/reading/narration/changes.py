@@ -12,7 +12,6 @@ from orchestra.core.graph import difference
 from orchestra.core.graph.difference import Difference
 from orchestra.core.values.durations import parse_duration
 from orchestra.core.values.mistakes import Mistake
-from orchestra.definition.catalogue import catalogue
 from orchestra.definition.definitions import Definition
 from orchestra.definition.names import name_of_node
 from orchestra.models import WorkflowVersion, presentation
@@ -90,7 +89,7 @@ def between(old: Side, new: Side) -> list[Change]:
         title = " → ".join(capfirst(name(id)) for id in change.nodes)
         if not _is_on_one_side(change):
             texts = _options(change.before, old_name), _options(change.after, new_name)
-            changes.append(Change(change.part, title or catalogue.label(change.part), *texts))
+            changes.append(Change(change.part, title or _("The workflow"), *texts))
             continue
         text = _whole(change, flows, name)
         texts = (text, "") if change.after is None else ("", text)

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from orchestra.definition.catalogue import catalogue
-from orchestra.models import Event
+from orchestra.models import Event, Instance
 
 if TYPE_CHECKING:
     from orchestra.formats.dmn.tables import Input, Rule, Table
@@ -44,13 +44,13 @@ def _matched(rules: list[int]) -> str:
     return ngettext("rule %s matched.", "rules %s matched.", len(rules)) % numbers
 
 
-def tables_of(workflow: str, events: list[Event]) -> list[ShownTable]:
+def tables_of(instance: Instance, events: list[Event]) -> list[ShownTable]:
     """Return each decision table as it was last used in `events`, which are newest first."""
     shown: dict[tuple[str, str], ShownTable] = {}
     for event in events:
         for used in event.data.get("tables", ()):
             if (event.node, used["id"]) not in shown:
-                table = _table_if_unchanged(workflow, event.node, used)
+                table = _table_if_unchanged(instance, event.node, used)
                 rules = list(enumerate(table.rules, 1)) if table else []
                 rows = [
                     (number, rule, number in used["rules"])
@@ -75,13 +75,13 @@ def _inputs(table: Table | None, used: dict[str, Any]) -> list[tuple[Input, str]
     return [(column, untested.get(index, "")) for index, column in enumerate(columns)]
 
 
-def _table_if_unchanged(workflow: str, node: str, used: dict[str, Any]) -> Table | None:
+def _table_if_unchanged(instance: Instance, node: str, used: dict[str, Any]) -> Table | None:
     """Return the table that an event used, or None if today's code has changed it."""
     # File formats are loaded at their first use.
     from orchestra.formats import dmn  # noqa: PLC0415
     from orchestra.formats.deciding import Decider  # noqa: PLC0415
 
-    definition = catalogue.current(workflow)
+    definition = catalogue.for_instance(instance)
     function = definition and definition.bindings.get((node, "run"))
     parts = function.decision.with_requirements() if isinstance(function, Decider) else []
     for part in parts:

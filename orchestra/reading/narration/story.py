@@ -111,10 +111,12 @@ def is_shown(event: Event, viewer: Any) -> bool:
     # "shared" marks an approver's vote or a correction of the request. "was_shared" marks a task
     # that had `shared=True` when it was answered.
     marks = event.data.get("shared"), event.data.get("was_shared")
-    return _is_shared(event.instance.workflow, event.node, *marks)
+    return _is_shared(event.instance.workflow, event.instance.version_id, event.node, *marks)
 
 
-def _is_shared(workflow: str, node: str, always: bool | None, when_answered: bool | None) -> bool:
+def _is_shared(
+    workflow: str, version: str, node: str, always: bool | None, when_answered: bool | None
+) -> bool:
     """Say whether all participants may see the answers to a node's tasks.
 
     `always` is true for an approver's vote or a correction of the request, which all may see. For
@@ -123,7 +125,7 @@ def _is_shared(workflow: str, node: str, always: bool | None, when_answered: boo
     """
     if always:
         return True
-    task = presentation.shown_node(workflow, None, node)
+    task = presentation.shown_node(workflow, version, node)
     if task.is_in_the_code:
         return task.is_shared
     return bool(when_answered) and not task.was_made_private
@@ -132,10 +134,11 @@ def _is_shared(workflow: str, node: str, always: bool | None, when_answered: boo
 def private_tasks(request: Instance, viewer: Any) -> QuerySet[Task]:
     """Return the tasks of a request whose answers the viewer may not see."""
     completions = events_of(request).filter(kind="task_completed").exclude(actor=viewer.pk)
-    columns = ("instance__workflow", "node", "data__shared", "data__was_shared")
+    places = ("instance__workflow", "instance__version", "node")
+    rows = completions.order_by().values_list(*places, "data__shared", "data__was_shared")
     at_a_private_node = Q(pk__in=[])
-    for workflow, node, *marks in completions.order_by().values_list(*columns).distinct():
-        if not _is_shared(workflow, node, *marks):
+    for workflow, version, node, *marks in rows.distinct():
+        if not _is_shared(workflow, version, node, *marks):
             at_a_private_node |= Q(workflow=workflow, node=node)
     tasks = Task.objects.using(alias()).filter(instance__root__in=participants.runs_of(request))
     return tasks.filter(at_a_private_node).exclude(completed_by=viewer.pk)

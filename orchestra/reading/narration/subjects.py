@@ -5,11 +5,12 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from orchestra.core.expressions import PLACEHOLDER
 from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.vocabulary import LIVE_TASK
 from orchestra.core.values.masking import MASK, masked
 from orchestra.definition.catalogue import catalogue
-from orchestra.engine.facts.descriptions import PLACEHOLDER, fill_in
+from orchestra.engine.facts.descriptions import fill_in
 from orchestra.engine.facts.showing import Showing
 from orchestra.models import Instance, Task
 from orchestra.models.secret_items import secret_items

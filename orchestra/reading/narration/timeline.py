@@ -7,7 +7,7 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from orchestra.core.values.masking import masked
-from orchestra.definition.catalogue import catalogue
+from orchestra.definition.catalogue import WorkflowLabels
 from orchestra.models import Event, Incident, Instance
 from orchestra.models.presentation import shown_node
 from orchestra.reading.narration import answers, decisions, people
@@ -129,7 +129,7 @@ def _parts(
         "at": in_words(data.get("at")),
         "verdict": instance.verdict.lower(),
         "to": name(data["to"]) if "to" in data else "",
-        "workflow": catalogue.label(data.get("workflow", "")),
+        "workflow": WorkflowLabels(instance.tenant)[data["workflow"]] if "workflow" in data else "",
         "removed": ", ".join(data.get("removed", ())),
         "outcome": f": {outcome}" if outcome else "",
         "variables": ", ".join(f"{key} = {_value(v)}" for key, v in list(values.items())[:8]),

@@ -65,7 +65,7 @@ class Table:
         }
         self.takes_json = vendors.can_insert_from_json(using) and not self._custom_keys
         self._converters = {name: _converters(field, using) for name, field in self.fields.items()}
-        self._inserted = {name: f for name, f in self.fields.items() if not f.db_returning}
+        self._inserted = {n: f for n, f in self.fields.items() if f is not model._meta.auto_field}
         self._coded = [name for name, f in self.fields.items() if isinstance(f, ValuesField)]
         self.column_list = cache(self._column_list)
         self._update_from_json = cache(self._text_of_update_from_json)

@@ -4,10 +4,11 @@ from collections import defaultdict
 from datetime import datetime
 from typing import Any
 
-from django.db.models import QuerySet, TextField
+from django.db.models import Exists, OuterRef, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from orchestra.core.values.facts import differences, values_of
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.after_commit import queue
 from orchestra.engine.facts import reading, related, watching
 from orchestra.engine.facts.showing import options_of
@@ -25,8 +26,11 @@ class Changes(Sweeper):
 
     def candidates(self, using: str, now: datetime) -> QuerySet[Token]:
         # Going by the versions spares a site with no `on_change` a walk over its tokens.
+        live = Instance.objects.live().filter(version=OuterRef("pk"))
         versions = WorkflowVersion.objects.using(using).annotate(text=Cast("document", TextField()))
-        watchful = list(versions.filter(text__contains='"change"').values_list("pk", flat=True))
+        watchful = versions.filter(Exists(live), text__contains='"change"').values("pk")
+        if not watchful.exists():
+            return Token.objects.using(using).none()
         return watching.watchers(using).filter(instance__version__in=watchful)
 
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
@@ -34,10 +38,10 @@ class Changes(Sweeper):
         items = super().page(using, now, cursor, size)
         tokens = Token.objects.using(using).filter(pk__in=[item["id"] for item in items])
         tokens = tokens.select_related("instance__started_by").defer("instance__variables")
-        by_workflow = defaultdict(list)
+        by_definition = defaultdict(list)
         for watcher in tokens:
-            by_workflow[watcher.instance.workflow].append(watcher)
-        unchanged = {id for alike in by_workflow.values() for id in _unchanged(alike)}
+            by_definition[catalogue.for_instance(watcher.instance)].append(watcher)
+        unchanged = {id for alike in by_definition.values() for id in _unchanged(alike)}
         return [item | {"may_differ": item["id"] not in unchanged} for item in items]
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:

@@ -74,7 +74,7 @@ class Messages(Sweeper):
             return False
         # During a rolling deploy, the sender may not have known the workflow that this starts.
         if not (item["starts"] or item["addressee"]) and (
-            workflows := catalogue.started_by(item["name"])
+            workflows := catalogue.started_in_code_by(item["name"])
         ):
             messages.note_workflow(using, item["id"], workflows[0])
         return bool(queue.follow_each(_deliver(using, item["id"], lock_wait)))
@@ -98,7 +98,7 @@ def _sent_by_older_code() -> Q:
     """Match the messages of a rolling deploy whose sender did not know what they start."""
     recent = [
         Q(name__in=list(starts), created_at__gte=definition.defined_at - ROLLOUT)
-        for definition in catalogue.all()
+        for definition in catalogue.all_in_code()
         if (starts := definition.graph_as_written.starts)
     ]
     return reduce(or_, recent, Q())

@@ -17,7 +17,7 @@ from orchestra.definition.options import Schedule
 from orchestra.models import Instance
 from orchestra.models.fields import digest
 from orchestra.models.sweep import ScheduleMark
-from orchestra.store import pauses
+from orchestra.store import designs, pauses
 from orchestra.store import sweeps as records
 from orchestra.store.locks import LockWait
 from orchestra.workers.sweeps.base import Item, Sweeper
@@ -33,30 +33,45 @@ class Schedules(Sweeper):
         return ScheduleMark.objects.using(using)
 
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
-        """Return an item for each workflow that has a schedule or a mark, in order of name."""
+        """Return an item for each workflow that has a schedule or a mark, in order of their keys.
+
+        A mark's key is the name of a workflow in code, or else what `designs.mark_key` gives.
+        """
         marks = self.candidates(using, now).in_bulk()
-        names = {definition.name for definition in catalogue.scheduled()} | marks.keys()
-        rest = sorted(name for name in names if not cursor or name > cursor[0])
-        return [{"id": name, "mark": marks.get(name), "now": now} for name in rest[:size]]
+        designed = {designs.mark_key(one.pk): one for one in designs.scheduled(using)}
+        in_code = {one.name for one in catalogue.all_in_code() if one.schedule}
+        keys = in_code | designed.keys() | marks.keys()
+        rest = sorted(key for key in keys if not cursor or key > cursor[0])
+        return [
+            {"id": key, "design": designed.get(key), "mark": marks.get(key), "now": now}
+            for key in rest[:size]
+        ]
 
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         """Start a workflow for its latest due slot, if any, and log the slots that were missed."""
-        name = item["id"]
+        key = item["id"]
         now = item["now"]
-        if (definition := catalogue.current(name)) is None:
+        if design := item["design"]:
+            name, tenant = design.name, design.tenant
+            schedule: Schedule | None = Schedule(design.cron, zone=design.zone)
+        elif definition := catalogue.in_code(key):
+            name, tenant, schedule = key, "", definition.schedule
+        else:
             return False  # Another process may have the workflow, and needs the mark.
-        if (schedule := definition.schedule) is None:  # A schedule that comes back is a new one.
-            records.forget_schedule(using, name)
+        if schedule is None:  # A schedule that comes back is a new one.
+            records.forget_schedule(using, key)
             return False
-        since = _served_until(using, name, schedule, item["mark"], now)
+        since = _served_until(using, key, schedule, item["mark"], now)
+        if design:  # No slot is due from before the design was given this schedule.
+            since = max(since, design.scheduled_since)
         if not (slot := schedules.latest(schedule, since, now)):
             return False
         # The mark stays, so the end of a pause is treated as the end of an outage is.
         if pauses.refuses_starts(using, name):
             return False
         # The key makes it once for each slot, however many sweeps get here.
-        engine.start(name, idempotency_key=_key(slot))
-        records.mark_served(using, name, _as_text(schedule), slot)
+        engine.start(name, tenant=tenant, idempotency_key=_key(slot))
+        records.mark_served(using, key, _as_text(schedule), slot)
         if (first := next(schedules.slots(schedule, since))) < slot:
             log.logger.warning(
                 "schedule_missed: %s got no instance for its times from %s until before %s",
@@ -69,7 +84,7 @@ class Schedules(Sweeper):
 
 
 def _served_until(
-    using: str, name: str, schedule: Schedule, mark: ScheduleMark | None, now: datetime
+    using: str, key: str, schedule: Schedule, mark: ScheduleMark | None, now: datetime
 ) -> datetime:
     """Return the time after which a workflow's slots are due, creating or updating its mark.
 
@@ -77,14 +92,14 @@ def _served_until(
     """
     since = now - FIRST_SIGHT
     if mark is None:
-        records.add_schedule(using, name, _as_text(schedule), since)
+        records.add_schedule(using, key, _as_text(schedule), since)
         return since
     if mark.schedule == _as_text(schedule):
         return mark.served_until
     # A mark with no schedule is from the first release, and may be for this very schedule.
     changed = mark.schedule is not None or _served_another(using, schedule, mark)
     since = max(since, mark.served_until) if changed else mark.served_until
-    records.mark_served(using, name, _as_text(schedule), since)
+    records.mark_served(using, key, _as_text(schedule), since)
     return since
 
 

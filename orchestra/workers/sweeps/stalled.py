@@ -71,7 +71,7 @@ class Stalled(Sweeper):
         # An unpause leaves jobs aside if they are locked at that moment, or if its process dies.
         put_back_jobs(alias())
         # Unrelated to stalls: this sweep is just a regular occasion to store a deploy's labels.
-        versions.describe_deployed(alias(), catalogue.all())
+        versions.describe_deployed(alias(), catalogue.all_in_code())
 
     def _fix_tasks(self, using: str, item: Item, find: Finder, lock_wait: LockWait) -> bool:
         """Apply the remedy to each task that `find` yields. Say whether there were any."""

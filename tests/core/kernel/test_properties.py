@@ -36,7 +36,7 @@ def run_code(call):
 def test_the_kernel_does_what_the_reference_does_and_ends(block, picks):
     trace, reference = [], Reference(block)
     build(block, trace=trace)
-    host = MemoryHost({name: found.graph for name, found in catalogue.by_name().items()}, run_code)
+    host = MemoryHost({found.name: found.graph for found in catalogue.all_in_code()}, run_code)
     instance = host.new_instance("w", NOW)
     host.instances[instance.id] = instance
     trigger = Start(instance_id=instance.id)

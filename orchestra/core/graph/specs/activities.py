@@ -74,8 +74,10 @@ class TaskSpec(ActivitySpec):
     due_at: Expr | None = None
     claim_timeout: Period | None = None
     approval: ApprovalSpec | None = None
-    remind: Period | None = None  # How often the approvers of an approval are reminded.
+    remind: Period | None = None  # How often those who have the task are reminded of it.
     working: dict[Name, WorkingSpec] = {}  # The durations that count working time, by option.
+    # A variable that gets the keys of those who answer it, in a dict under the node's id.
+    answered_by: Name | None = None
 
     @model_validator(mode="after")
     def _names_an_app(self) -> Self:

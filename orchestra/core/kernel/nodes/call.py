@@ -90,7 +90,9 @@ def gather(turn: Turn, token: TokenState, node: CallSpec) -> None:
     child = turn.tree.instance(token.child_id)
     if child.status is InstanceStatus.COMPLETED:
         # Outputs see the child's variables, and none of the caller's.
-        as_the_child = replace(token.instance, variables=child.variables, memo={})
+        as_the_child = replace(
+            token.instance, variables=child.variables, end_node=child.end_node, memo={}
+        )
         reader = replace(token, instance=as_the_child, locals={}, from_owners={})
         try:
             outputs = mapped(turn, reader, node.outputs, "outputs")

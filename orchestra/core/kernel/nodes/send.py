@@ -1,5 +1,6 @@
 """Sending a message, which is stored with the turn. Its own family hears a broadcast at once."""
 
+from orchestra.core.graph.document import is_release
 from orchestra.core.graph.specs import SendSpec
 from orchestra.core.kernel import clocks
 from orchestra.core.kernel.delta import Listener, Sent
@@ -25,11 +26,13 @@ def gather(turn: Turn, token: TokenState, node: SendSpec) -> None:
     payload = mapped(turn, token, node.values, "variables")
     turn.record(token, EventKind.MESSAGE_SENT, name=node.message)
     turn.push(token, Wait.ROUTE)
+    # What a design sends starts no instance, so that designs cannot multiply each other's starts.
+    starts = not is_release(token.instance.version_id)
+    sent = Sent(token.instance.tenant, node.message, key, payload, starts=starts)
     if node.broadcast:
-        sent = Sent(token.instance.tenant, node.message, None, payload)
-        broadcast(turn, token.instance, sent._replace(family_only=node.family_only))
+        broadcast(turn, token.instance, sent._replace(key=None, family_only=node.family_only))
     else:
-        turn.delta.sent.append(Sent(token.instance.tenant, node.message, key, payload))
+        turn.delta.sent.append(sent)
 
 
 def broadcast(turn: Turn, sender: InstanceState, sent: Sent) -> None:

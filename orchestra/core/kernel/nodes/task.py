@@ -12,6 +12,9 @@ def start(turn: Turn, token: TokenState, node: TaskSpec) -> None:
         return
     alerts.withdraw(turn, token)  # After a redrive, the token has the alert of its last task.
     candidates, assignee, fault = tasks.offer(turn, token, node)
+    reminder = alerts.next_reminder(turn, token, node)
     tasks.open(turn, token, node, candidates, assignee, tasks.due_time(turn, token, node))
+    if reminder:
+        alerts.remind_at(turn, token, reminder)
     if fault:
         alerts.open(turn, token, fault)

@@ -14,7 +14,7 @@ from orchestra.core.graph import specs
 from orchestra.core.graph.document import Options
 from orchestra.core.graph.specs import ConditionalSpec
 from orchestra.core.graph.specs.policies import ForEachSpec
-from orchestra.core.kernel import approvals, clocks, compensation, foreach, tasks, teardown
+from orchestra.core.kernel import alerts, approvals, clocks, compensation, foreach, tasks, teardown
 from orchestra.core.kernel.nodes import message, step, timeout
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.turn import Turn
@@ -132,12 +132,15 @@ class Refresher:
         change = self.turn.delta.tasks.move(
             token.task_id, token, "", node=now.id, outcomes=list(now.outcomes)
         )
+        change.fields["release_version"] = self.turn.graph(token.instance).document.release
         if _has_due_time(was) != _has_due_time(now):
             change.fields["due_at"] = tasks.due_time(self.turn, token, now)
             if now.approval:
                 approvals.move_due_time(self.turn, token, change.fields["due_at"])
         if now.approval:
             approvals.update_duties(self.turn, token, was, now)
+        elif _differ(was, now, "remind"):
+            alerts.remind_at(self.turn, token, alerts.next_reminder(self.turn, token, now))
         if _differ(was, now, "assignee", "users", "groups", "permission", "exclude"):
             self._offer_again(token, now)
         tasks.note_claim_timeout(token, now)

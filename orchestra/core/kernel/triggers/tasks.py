@@ -208,6 +208,7 @@ class CompleteTask(TaskTrigger):
             result["on_behalf_of"] = self.by.stands_in_for.key
             # The absent user is listed among those who have held the task.
             change.named.append(("held", str(self.by.stands_in_for.key)))
+        tasks.note_who_answered(turn, token, self.by)
         if not (
             token.asks_an_approver and reapproval.begins_again(turn, token, result, self.facts)
         ):

@@ -1,0 +1,16 @@
+"""Workflows that are designed in the admin. Only `source` is loaded by a site that has none.
+
+blueprint   what a draft or a release says, and `shape` for how its nodes are connected
+edits       pure functions from a blueprint to a blueprint, and `patterns` to begin from
+fields      the facts and variables that can exist at a node
+conditions  rows of field, comparison and value, as an expression and in words
+people      whom a design may name, and finding them for an instance
+forms       the forms that an author builds, which are Camunda Forms
+assembly    turning a blueprint into a definition
+problems    what an author must or should put right
+wording     a node's settings in words, and `difference` for what a draft changes
+drawing     the diagram, as its author sees it
+drafts      creating designs, and saving their drafts
+files       export and import
+source      the catalogue's second source
+"""

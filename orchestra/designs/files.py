@@ -1,0 +1,114 @@
+"""A design as one JSON file, for version control and for moving it between sites."""
+
+import json
+from collections.abc import Callable
+from typing import Any, Literal
+
+from django.contrib.auth import get_user_model
+from django.utils.translation import gettext as _
+from pydantic import ValidationError
+
+from orchestra.core.kernel.host import Person
+from orchestra.core.values.mistakes import show
+from orchestra.designs import blueprint as parts
+from orchestra.designs import drafts, needs
+from orchestra.designs.blueprint import Blueprint, Part, People
+from orchestra.designs.setting import Setting, find_toolbox
+from orchestra.exceptions import InvalidInput
+from orchestra.models import eligibility
+from orchestra.store.database import alias, chunks
+
+FORMAT = 1
+MAX_BYTES = 16 * 1024 * 1024  # A file is indented, and may be in UTF-16.
+
+
+class _File(Part):
+    format: Literal[1]
+    name: parts.Line
+    toolbox: parts.Line
+    workflow: Blueprint
+
+
+def export(setting: Setting) -> str:
+    """Write a blueprint, with users by login. A user who has been deleted is left out."""
+    keys = eligibility.keys_from({key for who in setting.all_people for key in who.users})
+    users = get_user_model()._base_manager.using(alias())
+    logins = {
+        str(user.pk): str(user.get_username())
+        for some in chunks(keys)
+        for user in users.filter(pk__in=some)
+    }
+    blueprint = _with_users(setting.blueprint, logins.get)
+    head = {"format": FORMAT, "name": setting.name, "toolbox": setting.toolbox.name}
+    whole = head | {"workflow": json.loads(blueprint.as_text())}
+    return json.dumps(whole, indent=2, ensure_ascii=False) + "\n"
+
+
+def read(content: bytes, tenant: str) -> Setting:
+    """Read a file as a design of a tenant's, or raise an error that says what is wrong with it."""
+    try:
+        file = _File.model_validate(_parse(content))
+    except ValidationError as error:
+        raise InvalidInput(_("The file is not a valid design. %s") % parts.explain(error)) from None
+    drafts.check_name(file.name)
+    setting = Setting(file.name, tenant, find_toolbox(file.toolbox), file.workflow)
+    setting.shape.check()
+    if lacking := needs.lacking_tools(setting):
+        names = {"toolbox": file.toolbox, "names": ", ".join(map(show, lacking[:5]))}
+        raise InvalidInput(_("The toolbox “%(toolbox)s” does not offer %(names)s.") % names)
+    return setting.having(_with_users(file.workflow, _keys_by_login(setting).__getitem__))
+
+
+def _parse(content: bytes) -> Any:
+    if len(content) > MAX_BYTES:
+        raise InvalidInput(_("The file is larger than the limit of 16 MiB."))
+    try:
+        found = json.loads(content, parse_constant=_refuse)
+    except json.JSONDecodeError as error:
+        where = {"line": error.lineno, "column": error.colno, "cause": error.msg}
+        text = _("The file is not valid JSON at line %(line)d, column %(column)d: %(cause)s.")
+        raise InvalidInput(text % where) from None
+    except UnicodeError:
+        raise InvalidInput(_("The file is not UTF-8 text. Save it as UTF-8.")) from None
+    except (ValueError, RecursionError):
+        raise InvalidInput(_("The file has a number or a nesting that cannot be read.")) from None
+    if not (isinstance(found, dict) and "format" in found and "workflow" in found):
+        raise InvalidInput(_("The file is JSON, but not an exported design."))
+    if found["format"] != FORMAT:
+        text = _("The file has the format %(given)s, and this site reads format %(known)d.")
+        raise InvalidInput(text % {"given": show(found["format"]), "known": FORMAT})
+    nodes = found["workflow"].get("nodes") if isinstance(found["workflow"], dict) else None
+    if isinstance(nodes, list) and len(nodes) > parts.MAX_NODES:
+        raise InvalidInput(_("A design can have at most %d steps.") % parts.MAX_NODES)
+    return found
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(constant)
+
+
+def _keys_by_login(setting: Setting) -> dict[str, str]:
+    """Find the users whom a file names. One of another tenant is as unknown as a typo is."""
+    logins = {login for who in setting.all_people for login in who.users}
+    found = {}
+    for some in chunks(logins):
+        for user in eligibility.users_named(alias(), [Person(login, False) for login in some]):
+            if setting.directory.may_name(user):
+                found[str(user.get_username())] = str(user.pk)
+    if unknown := sorted(logins - found.keys()):
+        names = ", ".join(map(show, unknown[:5]))
+        raise InvalidInput(_("The file names people who cannot be chosen here: %s.") % names)
+    return found
+
+
+def _with_users(blueprint: Blueprint, convert: Callable[[str], str | None]) -> Blueprint:
+    """Replace each user whom a blueprint names, or leave out one for whom `convert` gives None."""
+    nodes = []
+    for node in blueprint.nodes:
+        changes = {
+            name: who.changed(users=tuple(filter(None, map(convert, who.users))))
+            for name, who in vars(node).items()
+            if isinstance(who, People) and who.users
+        }
+        nodes.append(node.changed(**changes) if changes else node)
+    return blueprint.changed(nodes=tuple(nodes))

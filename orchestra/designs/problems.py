@@ -1,0 +1,345 @@
+"""What is wrong with a draft, in an author's words. Only an error blocks publishing."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from django.utils.translation import gettext as _
+
+from orchestra.core.expressions import PLACEHOLDER
+from orchestra.core.expressions.parser import MAX_LENGTH
+from orchestra.core.graph.graph import closure
+from orchestra.core.values.masking import is_secret
+from orchestra.core.values.mistakes import Mistake
+from orchestra.definition import schedules
+from orchestra.definition.catalogue import catalogue
+from orchestra.definition.options import Schedule
+from orchestra.definition.toolbox import BUILT_IN
+from orchestra.designs import blueprint as parts
+from orchestra.designs import conditions, forms, keys, loops, people, steps, values
+from orchestra.designs.assembly import Assembly, origin_of
+from orchestra.designs.blueprint import START, Condition, Node, People
+from orchestra.designs.setting import Setting
+from orchestra.designs.values import Field
+
+
+class Problem(NamedTuple):
+    node: str
+    text: str
+    is_error: bool = True
+
+
+class Warn(str):
+    """The text of a problem that does not block publishing."""
+
+
+def of(setting: Setting) -> list[Problem]:
+    """List a draft's problems, in the order of its nodes."""
+    return list(dict.fromkeys(_Check(setting).problems()))
+
+
+def message_faults(name: str) -> Iterator[str]:
+    """Say why a design may not begin on, wait for or send a message, if it may not."""
+    for definition in catalogue.all_in_code():
+        nodes = definition.nodes.values()
+        if any(node.get("message") == name and node["kind"] != "send" for node in nodes):
+            yield _("The site’s own workflows wait for “%s”. Choose another name.") % name
+            return
+
+
+def schedule_faults(cron: str, zone: str, setting: Setting) -> Iterator[str]:
+    if len(cron.split()) != 5 or any(schedules.check(Schedule(cron, zone=zone))):
+        yield _("The schedule cannot be read. Give five parts, as in “0 9 * * 1”, and a time zone.")
+    if setting.directory.serves_all_tenants:
+        yield _("A shared design cannot have a schedule. Give one to each tenant’s copy.")
+    if setting.toolbox._facts.subject:
+        yield _("A schedule cannot start this, since each request is about something.")
+
+
+class _Check:
+    """Each method for a kind of node yields the texts of that node's problems."""
+
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        self._shape = setting.shape
+        self._fields = setting.fields
+        self._toolbox = setting.toolbox
+
+    def problems(self) -> Iterator[Problem]:
+        found = [
+            Problem(node.id, str(text), is_error=not isinstance(text, Warn))
+            for node in self._shape.in_order
+            for text in self._of_node(node)
+        ]
+        yield from found
+        if not any(problem.is_error for problem in found):
+            yield from self._of_the_graph()
+
+    def _of_the_graph(self) -> Iterator[Problem]:
+        """Run the checks that a workflow in code gets, for whatever the rules here have missed."""
+        setting = self._setting
+        built = Assembly(setting.name, setting.blueprint, self._toolbox).definition(setting.tenant)
+
+        def label(id: str) -> str:
+            node = self._shape.nodes.get(origin_of(id))
+            return f"“{node.label}”" if node and node.label else ""
+
+        for problem in built.problems:
+            node = origin_of(problem.node)
+            yield Problem(
+                node if node in self._shape.nodes else START, problem.message_with_names(label)
+            )
+
+    def _of_node(self, node: Node) -> Iterator[str]:
+        if node.id not in self._shape.reachable:
+            if not isinstance(node, parts.End | parts.Merge | parts.Join):
+                yield _("No path leads here. Send one here, or remove this step.")
+            return
+        if check := getattr(self, f"_{node.kind}", None):
+            yield from check(node)
+        if path := getattr(node, "each", ""):
+            yield from self._reading(node, path, "list")
+        if node.exit("change") and not self._setting.can_watch:
+            yield _("Nothing about a request can be edited while it waits here.")
+        if node.id in self._trapped:
+            yield _("A request that comes here can never end. Give this loop a way out.")
+        if node.id in self._spinning:
+            yield _("This loop never waits for anyone or anything. Add a task or a wait to it.")
+        for again in loops.repeated_by(self._shape, node):
+            text = _("A path from here goes back before “%s”, which will then be done again.")
+            yield Warn(text % again.label)
+
+    @cached_property
+    def _trapped(self) -> set[str]:
+        ends = [node.id for node in self._setting.blueprint.nodes if node.kind == "end"]
+        stuck = self._shape.reachable - closure(ends, self._shape.predecessors)
+        return loops.one_of_each(self._shape, stuck, self._shape.successors)
+
+    @cached_property
+    def _spinning(self) -> set[str]:
+        return loops.without_a_wait(self._shape)
+
+    def _start(self, node: parts.Start) -> Iterator[str]:
+        if node.exits[0].to in self._ends:
+            yield Warn(_("It has no steps yet. Press + to add one."))
+        if not self._toolbox._facts.start_form:
+            yield from self._form(node.form)
+        yield from self._groups(node.starters)
+        if node.message:
+            if self._toolbox.name == BUILT_IN:
+                yield _("Only a design with one of the site’s toolboxes can begin on a message.")
+            yield from message_faults(node.message)
+        if node.cron:
+            yield from schedule_faults(node.cron, node.zone, self._setting)
+
+    @cached_property
+    def _ends(self) -> set[str]:
+        return {node.id for node in self._setting.blueprint.nodes if node.kind == "end"}
+
+    def _task(self, node: parts.Task) -> Iterator[str]:
+        yield from self._for_people(node)
+        if node.each and node.exits_of("on"):
+            yield _("A task that is repeated for each item cannot have outcomes.")
+        if node.each and node.corrects:
+            yield _("A task that is repeated for each item cannot correct the request.")
+
+    def _approval(self, node: parts.Approval) -> Iterator[str]:
+        yield from self._for_people(node)
+        approved, rejected = (node.exit(f"on:{outcome}") for outcome in ("approve", "reject"))
+        if approved and rejected and approved.to == rejected.to:
+            yield Warn(_("It goes on the same way whether it is approved or rejected."))
+        if node.need != "one" and node.people.requester:
+            yield _("The requester has no vote on their own request.")
+        if node.need != "one" and self._may_have_no_requester:
+            yield _("A vote needs a requester, and a schedule or a message is none.")
+        if node.need != "one":
+            yield from self._can_list_members(node.people)
+
+    def _for_people(self, node: parts.ForPeople) -> Iterator[str]:
+        if not node.people:
+            yield _("Choose who does this.")
+        elif node.people == node.excluded or (
+            node.people == People(requester=True) and node.excluded.requester
+        ):
+            yield _("Nobody can do this, since all who may are also excluded.")
+        if node.excluded.groups:
+            yield _("A group cannot be excluded.")
+        yield from self._people(node, node.people)
+        yield from self._people(node, node.excluded, are_needed=False)
+        if not getattr(node, "corrects", False):
+            yield from self._form(node.form)
+            yield from self._own_fields(node, forms.fields_of(node.form))
+        yield from self._text(node, node.instructions)
+
+    def _choice(self, node: parts.Choice) -> Iterator[str]:
+        for way in node.exits_of("way"):
+            yield from self._condition(node, way.condition)
+
+    def _timer(self, node: parts.Timer) -> Iterator[str]:
+        yield from self._reading(node, node.until, "date") if node.until else ()
+
+    def _receive(self, node: parts.Receive) -> Iterator[str]:
+        if not node.message:
+            yield _("Give the name of the message.")
+        yield from message_faults(node.message)
+        if node.key == keys.SUBJECT and not self._toolbox._facts.subject:
+            yield _("A request of this design has no subject.")
+        elif node.key not in ("", keys.SUBJECT):
+            yield from self._reading(node, node.key)
+            field = self._fields.find(node, node.key)
+            if is_secret(node.key) or (field and field.is_private):
+                yield _("A secret or private field cannot be a message’s key.")
+        if any(not name.isidentifier() or name in keys.RESERVED for name in node.keeps):
+            yield _("A value of the message has a name that cannot be used.")
+        yield from self._own_fields(node, (Field(name, name, "other") for name in node.keeps))
+
+    def _assign(self, node: parts.Assign) -> Iterator[str]:
+        if not node.variable:
+            yield _("Give the variable a name.")
+            return
+        yield from self._own_fields(node, [Field(keys.key_for(node.variable), "", node.type)])
+        if node.expression:
+            yield from self._expression(node, node.expression, is_shown=True)
+        elif values.parsed(node.type, node.value) is None:
+            yield _("Give the value to set.")
+
+    def _notice(self, node: parts.Notice) -> Iterator[str]:
+        if not node.people:
+            yield _("Choose who is told.")
+        if not node.text.strip():
+            yield _("Write what they are told.")
+        yield from self._people(node, node.people)
+        yield from self._can_list_members(node.people)
+        yield from self._text(node, node.text)
+
+    def _step(self, node: parts.Step) -> Iterator[str]:
+        if (tool := self._toolbox._steps.get(node.tool)) is None:
+            yield _("The site does not offer the step “%s”.") % node.tool
+        else:
+            yield from steps.errors_in(tool, self._setting.tenant, node.settings)
+
+    def _call(self, node: parts.Call) -> Iterator[str]:
+        if not node.workflow:
+            yield _("Choose the workflow to run.")
+        elif node.workflow == self._setting.name:
+            yield _("A design cannot run itself.")
+        elif node.workflow not in self._toolbox._calls:
+            yield _("The site does not offer the workflow “%s”.") % node.workflow
+        elif not catalogue.current(node.workflow, self._setting.tenant):
+            yield _("The workflow “%s” is not published.") % node.workflow
+
+    def _form(self, form: parts.Form | None) -> Iterator[str]:
+        if form:
+            file = forms.read(form)
+            yield from file.problems
+            yield from map(Warn, file.warnings)
+        for field in forms.fields_of(form):
+            if field.path in keys.RESERVED:
+                yield _("“%s” has a name that cannot be used.") % field.label
+
+    def _own_fields(self, node: Node, fields: Iterable[Field]) -> Iterator[str]:
+        """Refuse to set a variable that people were asked for, or one of another type."""
+        for field in fields:
+            for other in self._fields.by_path.get(field.path, ()):
+                setter = self._shape.nodes.get(other.set_by)
+                if setter is node:
+                    continue
+                if setter is None or isinstance(setter, parts.Start | parts.ForPeople):
+                    text = _(
+                        "“%s” is filled in elsewhere, and would be overwritten here. Rename it."
+                    )
+                    yield text % other.label
+                elif other.type != field.type:
+                    yield _("“%s” holds another kind of value elsewhere.") % other.label
+
+    def _people(self, node: Node, who: People, *, are_needed: bool = True) -> Iterator[str]:
+        if are_needed and not self._setting.named_users.keys() >= set(who.users):
+            yield _("It names someone who has left, or who cannot be chosen here.")
+        yield from self._groups(who.groups)
+        for name in who.functions:
+            if name not in self._toolbox._people:
+                yield _("The site does not offer “%s” as a way to find people.") % name
+        for path in who.fields:
+            yield from self._reading(node, path, "person")
+        for id in who.answerers:
+            if not isinstance(self._shape.nodes.get(id), parts.ForPeople):
+                yield _("It names whoever did a step that has been removed.")
+            elif node.id not in self._shape.after(id):
+                yield _("“%s” does not come before this step.") % self._shape.nodes[id].label
+        if are_needed and who.requester and self._may_have_no_requester:
+            yield Warn(_("A request that a schedule or a message starts has no requester."))
+
+    def _groups(self, names: Iterable[str]) -> Iterator[str]:
+        for name in names:
+            if name not in self._setting.directory.groups:
+                yield _("There is no group “%s” to choose.") % name
+            elif name not in self._groups_with_members:
+                yield Warn(_("Nobody is in the group “%s”.") % name)
+
+    def _can_list_members(self, who: People) -> Iterator[str]:
+        if who.groups and not people.can_list_members():
+            yield _("The site cannot tell which members of a group are in this tenant.")
+
+    @cached_property
+    def _groups_with_members(self) -> set[str]:
+        directory = self._setting.directory
+        if directory.serves_all_tenants or not people.can_list_members():
+            return set(directory.groups)
+        named = {group for who in self._setting.all_people for group in who.groups}
+        named.update(self._setting.blueprint.start.starters)
+        members = people.members_of(named, self._setting.tenant).order_by()
+        return set(members.values_list("groups__name", flat=True).distinct())
+
+    @property
+    def _may_have_no_requester(self) -> bool:
+        start = self._setting.blueprint.start
+        return bool(start.cron or start.message)
+
+    def _condition(self, node: Node, condition: Condition) -> Iterator[str]:
+        if condition.expression:
+            yield from self._expression(node, condition.expression)
+            return
+        if not condition.rows:
+            yield _("A path has no condition yet. Choose a field to test.")
+        for row in condition.rows:
+            yield from self._reading(node, row.field, row.type)
+            if (field := self._fields.find(node, row.field)) is None:
+                continue
+            if row.comparison not in conditions.comparisons(row.type):
+                yield _("“%s” cannot be compared in that way.") % field.label
+            elif conditions.takes_a_value(row.comparison):
+                if values.parsed(row.type, row.value) is None:
+                    yield _("Give the value with which “%s” is compared.") % field.label
+                elif field.choices and row.value not in dict(field.choices):
+                    yield _("“%s” no longer has the choice that is tested.") % field.label
+        if len(conditions.as_expression(condition)) > MAX_LENGTH:
+            yield _("A condition is too long. Split it over two choices.")
+
+    def _reading(self, node: Node, path: str, type: str = "") -> Iterator[str]:
+        """Check a field that a node reads, and that must be of a type if one is given."""
+        if (field := self._fields.find(node, path)) is None:
+            yield _("It uses the field “%s”, which is not in this design.") % path
+        elif type and field.type != type:
+            yield _("“%s” now holds another kind of value. Choose it again.") % field.label
+        elif not self._fields.can_exist_at(node, path):
+            yield Warn(_("“%s” is read here before anything can have set it.") % field.label)
+
+    def _expression(self, node: Node, text: str, *, is_shown: bool = False) -> Iterator[str]:
+        """Check a typed expression. With `is_shown`, participants may come to see its value."""
+        try:
+            paths = conditions.paths_read(text)
+        except Mistake as mistake:
+            yield _("The expression cannot be read: %s.") % mistake
+            return
+        for path in sorted(paths - {"outcome"}):
+            field = self._fields.find(node, path)
+            if path.partition(".")[0] == "facts" and field is None:
+                yield _("It uses the field “%s”, which is not in this design.") % path
+            elif field is None or not self._fields.can_exist_at(node, path):
+                yield Warn(_("“%s” is read here before anything can have set it.") % path)
+            if is_shown and (is_secret(path) or (field and field.is_private)):
+                yield _("“%s” is private. It can be tested, but not copied or shown.") % path
+
+    def _text(self, node: Node, text: str) -> Iterator[str]:
+        for placeholder in PLACEHOLDER.findall(text):
+            yield from self._expression(node, placeholder, is_shown=True)
