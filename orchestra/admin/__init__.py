@@ -4,6 +4,7 @@ from django.contrib import admin
 
 from orchestra import models
 from orchestra.admin.batches import BatchAdmin
+from orchestra.admin.designer.designs import DesignAdmin
 from orchestra.admin.incidents import IncidentAdmin
 from orchestra.admin.instances import InstanceAdmin
 from orchestra.admin.lanes import LaneAdmin
@@ -24,6 +25,7 @@ __all__ = ["WorkflowAdminMixin", "register"]
 
 _ADMINS = {
     Batch: BatchAdmin,
+    models.Design: DesignAdmin,
     models.Incident: IncidentAdmin,
     models.Instance: InstanceAdmin,
     Lane: LaneAdmin,
