@@ -15,11 +15,16 @@ from django.contrib.auth import get_user_model
 from django.db import OperationalError
 from django.test import Client, override_settings
 
-from orchestra import ForEach, Lane, Limit, Quorum, Retry, Workflow, engine, resource
+from orchestra import ForEach, Lane, Limit, Quorum, Retry, Toolbox, Workflow, engine, resource
 from orchestra.definition.catalogue import catalogue
+from orchestra.designs import drafts
+from orchestra.designs.blueprint import START, People
+from orchestra.engine.arguments import author
 from orchestra.engine.verbs.starts import start_job
 from orchestra.exceptions import RetryLater, StepError
 from orchestra.models import Incident, Instance, Task, Token, Worker
+from orchestra.models.design import Trial
+from orchestra.models.fields import new_id
 from orchestra.store.fetching import FetchOptions
 from orchestra.store.workers import Registration
 from orchestra.workers import external
@@ -30,6 +35,7 @@ from orchestra.workers.rounds import Result
 from orchestra.workers.steps import Attempt
 from tests import jobs, sealing
 from tests.database import ALIAS
+from tests.designs.helpers import Sketch, question, when
 from tests.helpers import HOUR, signal
 from tests.testapp.models import Permit
 
@@ -206,12 +212,24 @@ class Site:
         flow = Workflow.from_bpmn(Path(__file__).with_suffix(".bpmn"), replace=True)
         flow.handler("read")(self.reader("mine"))
 
+    def define_the_toolbox(self):
+        self.toolbox = Toolbox("office")
+
+        @self.toolbox.step(settings=type("Folder", (forms.Form,), {"folder": forms.CharField()}))
+        def archive(ctx, folder):
+            self.log.append(f"{ctx.instance.workflow} filed {ctx.variables['days']} in {folder}")
+
+        @self.toolbox.people
+        def deciders(ctx):
+            return get_user_model().objects.filter(username__in=["first", "second"])
+
 
 def play(workflows):
-    Site(broken=True)
+    site = Site(broken=True)
     _pause_with_a_job_aside(workflows)
     _leave_handlers_and_items()
     _approve_what_changes()
+    _publish_and_roll_back(site.toolbox)
     signal(engine.start("counting"), "first", "approve")
     engine.cancel(engine.start("lending").children.latest("pk"))
     Client().post(engine.link(engine.start("confirming").tokens.live().get()), {"days": 3})
@@ -232,6 +250,27 @@ def play(workflows):
     engine.start("booking")
     Registration(["default"], 1, drain=False).write(ALIAS, [jobs.fetch_one().lease])
     Worker.objects.update(host="worker-1", pid=7)  # Or the dump would name one machine.
+
+
+def _publish_and_roll_back(toolbox):
+    """Each of a design's two releases has a live instance. A tenant's copy is retired."""
+    asker, first = (get_user_model().objects.get(username=name) for name in ("asker", "first"))
+    deciders = People(functions=("deciders",))
+    rows = {"type": "dynamiclist", "path": "rows", "label": "Rows", "components": [question("to")]}
+    sketch = Sketch(toolbox=toolbox).ask(question("days", "number"), rows)
+    sketch.add("approval", people=deciders).add("task", people=deciders, each="rows")
+    sketch.add("approval", "vote", people=deciders, need="all").add("choice")
+    sketch.test("choice", when("days", "number", "above", "1"))
+    sketch.add("step", on=("choice", "way:1"), tool="archive", settings={"folder": ("old",)})
+    earlier = sketch.publish(note="The first.", by=first)
+    engine.start("leave", variables={"days": 2}, by=asker)
+    design = sketch.change("step", settings={"folder": ("new",)}).publish(by=first).design
+    engine.start("leave", variables={"days": 3}, by=asker)
+    engine.activate(earlier, by=first, reason="Too soon.")
+    engine.retire(Sketch(tenant="acme", toolbox=toolbox).publish().design)
+    Sketch("yearly").change(START, cron="0 9 1 7 *", zone="UTC").publish()
+    drafts.save(design, sketch.change("vote", label="Ballot").blueprint, author(first, ""))
+    Trial.objects.create(id=new_id(), design=design, name="Short", script="{}", saved_at=BEGINNING)
 
 
 def _leave_notices():
@@ -315,6 +354,7 @@ def finish(workflows):
     """Mend and answer everything, and return what the steps did and the external worker got."""
     site = Site()
     Permit.objects.update(text="Renamed")
+    engine.start("leave", variables={"days": 4}, by=get_user_model().objects.get(username="asker"))
     engine.unpause(queue="mail")
     engine.unpause(workflow="mailing")
     engine.resume(Instance.objects.get(workflow="waiting"))

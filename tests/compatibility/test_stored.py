@@ -28,7 +28,9 @@ def load(rows, migration):
             fields = {
                 meta.get_field(n): v for n, v in {meta.pk.name: row["pk"], **row["fields"]}.items()
             }
-            values = {f.attname: f.to_python(v) for f, v in fields.items() if not f.db_returning}
+            values = {
+                f.attname: f.to_python(v) for f, v in fields.items() if f is not meta.auto_field
+            }
             model.objects.create(**values)
     connection.check_constraints()
     call_command("migrate", "orchestra", verbosity=0)

@@ -4,11 +4,14 @@ import inspect
 from importlib import import_module
 from pathlib import Path
 
+from django.apps import apps
+from django.contrib.auth.management import _get_all_permissions
 from django.core.management import get_commands, load_command_class
 from django.db.models import Model
 
 from orchestra import conf
 from orchestra.definition.builder import StepOptions
+from orchestra.definition.toolbox import ToolOptions
 from orchestra.definition.wiring import Source
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
@@ -64,6 +67,7 @@ def surface():
                 yield from members(name, value)
     yield from signature("Source.then", Source.then)
     yield from (f"step option {name}" for name in StepOptions.__annotations__)
+    yield from (f"toolbox step option {name}" for name in ToolOptions.__annotations__)
     yield from (f"setting {name}={option.default!r}" for name, option in conf.OPTIONS.items())
     for name in (name for name, app in get_commands().items() if app == "orchestra"):
         command = load_command_class("orchestra", name)
@@ -71,6 +75,8 @@ def surface():
             flags = action.option_strings or [action.dest]
             if flags[-1] not in {*command.base_stealth_options, *DJANGOS}:
                 yield f"command {name} {flags[-1]}"
+    for model in apps.get_app_config("orchestra").get_models():
+        yield from (f"permission {name}" for name, _ in _get_all_permissions(model._meta))
     for urls in (import_module(f"orchestra.{part}.urls") for part in ("inbox", "api")):
         yield from (f"route {urls.app_name}:{url.name} {url.pattern}" for url in urls.urlpatterns)
 
