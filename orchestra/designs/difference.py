@@ -127,9 +127,14 @@ class _Comparison:
         for exit in was.exits:
             if not now.exit(exit.name) and exit.sort not in ("next", "branch"):
                 yield _("The path “%s” is removed.") % self._old_words.of_exit(was, exit)
-        ways = [[exit.name for exit in node.exits_of("way")] for node in (was, now)]
-        if [name for name in ways[0] if name in ways[1]] != [n for n in ways[1] if n in ways[0]]:
-            yield _("Its conditions are tried in another order.")
+        for sort in ("way", "on", "branch"):
+            old_order, new_order = ([e.name for e in node.exits_of(sort)] for node in (was, now))
+            kept = set(old_order) & set(new_order)
+            if [n for n in old_order if n in kept] != [n for n in new_order if n in kept]:
+                tried = _("Its conditions are tried in another order.")
+                yield tried if sort == "way" else _("Its paths are shown in another order.")
+        if len(was.exits_of("branch")) != (count := len(now.exits_of("branch"))):
+            yield _("It now has %d branches.") % count
 
     def _when(self, words: Wording, node: Node, exit: Exit) -> str:
         """Say when a flow is taken. A way's label must not hide a change of its condition."""

@@ -14,7 +14,7 @@ from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
 from django.core.wsgi import get_wsgi_application
 from django.test import override_settings
 
-from project.demo import expenses, history, onboarding, orders, people, purchasing, reports
+from project.demo import designed, expenses, history, onboarding, orders, people, purchasing, reports
 from project.demo.settings import EMAIL_FILE_PATH
 
 
@@ -28,7 +28,7 @@ class Command(BaseCommand):
     def handle(self, *, no_serve: bool, port: int | None, **options: Any) -> None:
         call_command("migrate", verbosity=0)
         people.seed()
-        for story in (history, purchasing, expenses, orders, reports, onboarding):
+        for story in (history, purchasing, expenses, orders, reports, onboarding, designed):
             story.play(self.stdout.write)
         if not no_serve:
             self._serve(_listen(range(8000, 8100) if port is None else [port]))
