@@ -5,9 +5,9 @@ from typing import Any
 
 from orchestra.core.graph.draft import Draft
 from orchestra.definition.builder import Builder
+from orchestra.definition.declaration import Declaration
 from orchestra.definition.definitions import Definition
 from orchestra.definition.facts import FactOptions
-from orchestra.definition.registry import Declaration
 from orchestra.definition.requests import RequestOptions
 
 STEP = "run"

@@ -12,9 +12,10 @@ from orchestra.core.values.mistakes import show
 from orchestra.definition import handlers
 from orchestra.definition.builder import Builder, StepOptions
 from orchestra.definition.context import Subject
+from orchestra.definition.declaration import Declaration
 from orchestra.definition.facts import FactOptions
 from orchestra.definition.options import Duration, Lane, Schedule
-from orchestra.definition.registry import Declaration, registry
+from orchestra.definition.registry import registry
 from orchestra.definition.requests import RequestOptions
 from orchestra.definition.wiring import Label, Node
 from orchestra.exceptions import DefinitionError

@@ -16,9 +16,9 @@ from orchestra.core.graph.fields import Function
 from orchestra.core.values.calendars import WorkingTime
 from orchestra.definition import wiring
 from orchestra.definition.builder import Builder, Scope
+from orchestra.definition.declaration import Declaration
 from orchestra.definition.definitions import Definition
 from orchestra.definition.options import ForEach, Schedule
-from orchestra.definition.registry import Declaration
 from orchestra.definition.requests import RequestOptions
 from orchestra.definition.toolbox import Toolbox
 from orchestra.designs import blueprint as parts

@@ -46,6 +46,7 @@ class ShownNode:
     id: str
     today: Definition | None
     get_version: Callable[[], str | None]  # Called only if needed, since it may cost a query.
+    may_be_of_a_release: bool = True  # False saves that query if the workflow has left the code.
 
     @property
     def is_in_the_code(self) -> bool:
@@ -138,7 +139,7 @@ class ShownNode:
 
     def _removed(self) -> _RemovedNodes:
         """Return what is stored of all the workflow's nodes that today's code no longer has."""
-        version = None if self.today else self.get_version()
+        version = self.get_version() if self.may_be_of_a_release and not self.today else None
         release = version if version and is_release(version) else None
         return _removed_nodes(_database(), self.workflow, self.today, release)
 

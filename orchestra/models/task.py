@@ -193,6 +193,7 @@ class Task(EngineModel):
             self.node,
             today,
             lambda: self.release_version or self.instance.version_id,
+            may_be_of_a_release=bool(self.release_version),
         )
 
     @property

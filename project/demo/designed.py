@@ -34,7 +34,9 @@ def play(say: Say) -> None:
     requester = people.get("tester")
     supplier = Supplier.objects.earliest("pk")
     bought = Purchase.objects.create(requester=requester, title="A test phone", supplier=supplier)
-    purchase = engine.start("small-purchase", subject=bought, by=requester, variables={"price": 180})
+    purchase = engine.start(
+        "small-purchase", subject=bought, by=requester, variables={"price": 180}
+    )
     approve(purchase, "manager")
     work()
     tell(say, purchase, "a design runs the steps of the site's toolbox")

@@ -271,5 +271,10 @@ def test_an_authors_text_stays_text_on_every_page(pages, sketch):
     sketch.change("approval", label=markup, instructions=markup).ask(question("x", label=markup))
     sketch.save()
     urls = [pages.url(name) for name in ("change", "publish", "releases", "files", "copy")]
-    for url in (*urls, f"{urls[0]}?node=approval", f"{urls[0]}?node=start", pages.url("release", 1)):
+    for url in (
+        *urls,
+        f"{urls[0]}?node=approval",
+        f"{urls[0]}?node=start",
+        pages.url("release", 1),
+    ):
         assert markup not in pages.client.get(url).text

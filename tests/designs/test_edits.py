@@ -189,8 +189,9 @@ def move(instance, workflows, random):
         return
     moves = [partial(workflows.advance, hours=1)]
     for task in instance.tasks.open().order_by("node"):
+        by = task.candidates().first()
         outcomes = [*task.outcomes, *["approve"] * 4 * ("approve" in task.outcomes)] or [None]
-        moves += [partial(engine.complete, task, one, by=None) for one in outcomes] * 2
+        moves += [partial(engine.complete, task, one, by=by) for one in outcomes] * 2
     if instance.tokens.live().filter(node__startswith="receive").exists():
         moves += [partial(engine.send, "delivered")] * 2
     random.choice(moves)()

@@ -218,4 +218,6 @@ def authorized(task: Task, by: By, who: Author) -> Author:
             if tasks.filter(access.may_act_for(delegation)).exists():
                 return replace(who, stands_in_for=author(delegation.user))
     held = ", which someone else holds" if task.assignee_id is not None else ""
-    raise PermissionDenied(f"{by or 'Nobody'} may not act on the task {task.node!r}{held}.")
+    raise PermissionDenied(
+        f"{by or 'A caller with no user'} may not act on the task {task.node!r}{held}."
+    )

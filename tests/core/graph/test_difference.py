@@ -20,4 +20,5 @@ def test_a_choice_that_tries_its_flows_in_another_order():
 
 def test_a_secret_default_is_shown_as_changed_and_stays_masked():
     old, new = (version(variables={"password": word}) for word in ("old", "new"))
-    assert changes.between(old, new) == [("w", "w", *[f"variables: password: {MASK}"] * 2, "")]
+    masked = f"variables: password: {MASK}"
+    assert changes.between(old, new) == [("w", "The workflow", masked, masked, "")]

@@ -14,7 +14,16 @@ from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
 from django.core.wsgi import get_wsgi_application
 from django.test import override_settings
 
-from project.demo import designed, expenses, history, onboarding, orders, people, purchasing, reports
+from project.demo import (
+    designed,
+    expenses,
+    history,
+    onboarding,
+    orders,
+    people,
+    purchasing,
+    reports,
+)
 from project.demo.settings import EMAIL_FILE_PATH
 
 
