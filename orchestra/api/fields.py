@@ -17,6 +17,7 @@ from orchestra.engine.arguments import MAX_REASON
 from orchestra.engine.forms.masking import shown_value
 from orchestra.exceptions import InvalidInput
 from orchestra.formats.forms import AnalystsForm
+from orchestra.formats.forms.people import PersonField
 
 MAX_CHOICES = 200
 
@@ -132,5 +133,8 @@ def value_of(field: Any) -> Any:
 
 
 def _choices(field: Any) -> list[dict[str, str]]:
-    pairs: Any = islice(flatten_choices(getattr(field, "choices", ())), MAX_CHOICES)
+    choices = getattr(field, "choices", ())
+    if isinstance(field, PersonField):
+        choices = field.roster.everyone or ()
+    pairs: Any = islice(flatten_choices(choices), MAX_CHOICES)
     return [{"value": str(value), "label": str(label)} for value, label in pairs if value != ""]

@@ -212,11 +212,12 @@ class StartForms(Route):
 
     def get(self, request: Request) -> Response:
         self.query_arguments()  # It refuses any filter.
+        tenant = startable.tenant_for(request)
         offers = [
             {
                 "workflow": name,
                 "label": str(definition.label),
-                "form": describe_fields(requests.start_form(definition, request.user)),
+                "form": describe_fields(requests.start_form(definition, request.user, tenant)),
             }
             for name, definition in startable.offered(request).items()
         ]

@@ -5,7 +5,9 @@ edits       pure functions from a blueprint to a blueprint, and `patterns` to be
 fields      the facts and variables that can exist at a node
 conditions  rows of field, comparison and value, as an expression and in words
 people      whom a design may name, and finding them for an instance
-forms       the forms that an author builds, which are Camunda Forms
+forms       the forms that an author builds, which are Camunda Forms, and `questions` for their
+            fields, `visibility` for when one is shown, `roster` for whom one for a person offers,
+            `form_edits` and `form_checks`
 assembly    turning a blueprint into a definition
 problems    what an author must or should put right
 wording     a node's settings in words, and `difference` for what a draft changes

@@ -1,60 +1,64 @@
 """The forms that an author builds. They are Camunda Forms, as JSON data."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from orchestra.designs.blueprint import Form, ValueType
+from django.utils.text import Truncator
+
+from orchestra.core.values.masking import is_secret
+from orchestra.designs import questions, values
+from orchestra.designs.blueprint import Form
+from orchestra.designs.roster import Roster
 from orchestra.designs.values import Field
+from orchestra.formats.forms.conversions import MISSING, as_text, value_at
 from orchestra.formats.forms.files import FormFile, read_json
+from orchestra.words import in_words
 
 EMPTY: Form = {"type": "default", "components": []}
-PERSON = {"orchestra": "person"}  # The `properties` of a select that offers the tenant's users.
-
-_TYPES: dict[str, ValueType] = {
-    "textfield": "text",
-    "textarea": "text",
-    "number": "number",
-    "datetime": "date",
-    "checkbox": "boolean",
-    "radio": "choice",
-    "select": "choice",
-    "filepicker": "file",
-    "dynamiclist": "list",
-}
+MAX_IN_A_SUMMARY = 3
+MAX_SUMMARY_PART = 50
 
 
 def read(form: Form) -> FormFile:
-    return read_json(json.dumps(form))
+    file = read_json(json.dumps(form), is_designed=True)
+    extras = {"roster_of": Roster, "summary": staticmethod(partial(_summary, form))}
+    return replace(file, form_class=type("Form", (file.form_class,), extras))
 
 
 def fields_of(form: Form | None) -> Iterator[Field]:
     """Yield the variables that a form sets. What cannot be read as a field is passed over."""
-    components = (form or EMPTY).get("components")
-    for component in components if isinstance(components, list) else ():
-        if isinstance(component, dict) and (field := _field_of(component)):
-            yield field
+    return filter(None, map(questions.field_of, questions.components_of(form)))
 
 
 def component_of(form: Form | None, key: str) -> dict[str, Any] | None:
     """Return the top-level component that sets a variable, or None."""
-    components = (one for one in (form or EMPTY).get("components", ()) if isinstance(one, dict))
+    components = questions.components_of(form)
     return next((one for one in components if key in (one.get("key"), one.get("path"))), None)
 
 
-def _field_of(component: dict[str, Any]) -> Field | None:
-    key = component.get("key") or component.get("path")
-    type = _TYPES.get(str(component.get("type")))
-    if not (isinstance(key, str) and key.isidentifier() and type):
-        return None
-    label = str(component.get("label") or component.get("dateLabel") or key)
-    if component.get("properties") == PERSON:
-        return Field(key, label, "person")
-    if type == "list":
-        return Field(key, label, type, columns=tuple(fields_of(component)))
-    values = component.get("values")
-    options = [one for one in values if isinstance(one, dict)] if isinstance(values, list) else []
-    if options and all(isinstance(option.get("value"), bool) for option in options):
-        return Field(key, label, "boolean")
-    choices = tuple((str(option.get("value")), str(option.get("label"))) for option in options)
-    return Field(key, label, type, choices)
+def _summary(form: Form, variables: Mapping[str, Any]) -> str:
+    """Join a request's first few answers, by which a list tells it from others."""
+    parts = []
+    for field in fields_of(form):
+        if field.columns and not is_secret(field.path):  # Its first cell stands for a list.
+            column = field.columns[0]
+            cell = value_at(variables, (field.path, 0, column.path))
+            if cell is MISSING:  # Among facts, each cell has a name of its own.
+                cell = variables.get(f"{field.path}.0.{column.path}")
+            parts.append(_in_a_summary(column, cell))
+        else:
+            parts.append(_in_a_summary(field, variables.get(field.path)))
+    return " · ".join([*filter(None, parts)][:MAX_IN_A_SUMMARY])
+
+
+def _in_a_summary(field: Field, value: Any) -> str:
+    if is_secret(field.path) or field.type not in ("text", "choice", "date", "number"):
+        return ""
+    if isinstance(value, dict | list):
+        return ""
+    text = as_text(value)
+    words = dict(field.choices).get(text) or in_words(values.parsed(field.type, text)) or text
+    return Truncator(" ".join(words.split())).chars(MAX_SUMMARY_PART)

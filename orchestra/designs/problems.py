@@ -16,7 +16,7 @@ from orchestra.definition.catalogue import catalogue
 from orchestra.definition.options import Schedule
 from orchestra.definition.toolbox import BUILT_IN
 from orchestra.designs import blueprint as parts
-from orchestra.designs import conditions, forms, keys, loops, people, steps, values
+from orchestra.designs import conditions, form_checks, forms, keys, loops, people, steps, values
 from orchestra.designs.assembly import Assembly, origin_of
 from orchestra.designs.blueprint import START, Condition, Node, People
 from orchestra.designs.setting import Setting
@@ -33,9 +33,18 @@ class Warn(str):
     """The text of a problem that does not block publishing."""
 
 
+class OfAField(str):
+    """The text of an error that a change to another node's form can cause."""
+
+
 def of(setting: Setting) -> list[Problem]:
     """List a draft's problems, in the order of its nodes."""
     return list(dict.fromkeys(_Check(setting).problems()))
+
+
+def with_fields(setting: Setting) -> list[Problem]:
+    """List the errors of nodes that use a field which has been removed or changed."""
+    return list(dict.fromkeys(_Check(setting).with_fields()))
 
 
 def message_faults(name: str) -> Iterator[str]:
@@ -74,6 +83,11 @@ class _Check:
         yield from found
         if not any(problem.is_error for problem in found):
             yield from self._of_the_graph()
+
+    def with_fields(self) -> Iterator[Problem]:
+        for node in self._shape.in_order:
+            texts = (text for text in self._of_node(node) if isinstance(text, OfAField))
+            yield from (Problem(node.id, str(text)) for text in texts)
 
     def _of_the_graph(self) -> Iterator[Problem]:
         """Run the checks that a workflow in code gets, for whatever the rules here have missed."""
@@ -123,7 +137,7 @@ class _Check:
         if node.exits[0].to in self._ends:
             yield Warn(_("It has no steps yet. Press + to add one."))
         if not self._toolbox._facts.start_form:
-            yield from self._form(node.form)
+            yield from self._form(node)
         yield from self._groups(node.starters)
         if node.message:
             if self._toolbox.name == BUILT_IN:
@@ -167,7 +181,7 @@ class _Check:
         yield from self._people(node, node.people)
         yield from self._people(node, node.excluded, are_needed=False)
         if not getattr(node, "corrects", False):
-            yield from self._form(node.form)
+            yield from self._form(node)
             yield from self._own_fields(node, forms.fields_of(node.form))
         yield from self._text(node, node.instructions)
 
@@ -228,14 +242,9 @@ class _Check:
         elif not catalogue.current(node.workflow, self._setting.tenant):
             yield _("The workflow “%s” is not published.") % node.workflow
 
-    def _form(self, form: parts.Form | None) -> Iterator[str]:
-        if form:
-            file = forms.read(form)
-            yield from file.problems
-            yield from map(Warn, file.warnings)
-        for field in forms.fields_of(form):
-            if field.path in keys.RESERVED:
-                yield _("“%s” has a name that cannot be used.") % field.label
+    def _form(self, node: Node) -> Iterator[str]:
+        for fault in form_checks.of(self._setting, node):
+            yield OfAField(fault.text) if fault.is_error else Warn(fault.text)
 
     def _own_fields(self, node: Node, fields: Iterable[Field]) -> Iterator[str]:
         """Refuse to set a variable that people were asked for, or one of another type."""
@@ -311,16 +320,18 @@ class _Check:
                 if values.parsed(row.type, row.value) is None:
                     yield _("Give the value with which “%s” is compared.") % field.label
                 elif field.choices and row.value not in dict(field.choices):
-                    yield _("“%s” no longer has the choice that is tested.") % field.label
+                    text = _("“%s” no longer has the choice that is tested.")
+                    yield OfAField(text % field.label)
         if len(conditions.as_expression(condition)) > MAX_LENGTH:
             yield _("A condition is too long. Split it over two choices.")
 
     def _reading(self, node: Node, path: str, type: str = "") -> Iterator[str]:
         """Check a field that a node reads, and that must be of a type if one is given."""
         if (field := self._fields.find(node, path)) is None:
-            yield _("It uses the field “%s”, which is not in this design.") % path
+            yield OfAField(_("It uses the field “%s”, which is not in this design.") % path)
         elif type and field.type != type:
-            yield _("“%s” now holds another kind of value. Choose it again.") % field.label
+            text = _("“%s” now holds another kind of value. Choose it again.")
+            yield OfAField(text % field.label)
         elif not self._fields.can_exist_at(node, path):
             yield Warn(_("“%s” is read here before anything can have set it.") % field.label)
 

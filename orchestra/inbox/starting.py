@@ -55,7 +55,7 @@ class StartRequest(PageMixin, View):
             query = request.GET.copy()
             query["once"] = new_rendering()
             return HttpResponseRedirect(f"?{query.urlencode()}")
-        form = requests.start_form(self.definition, request.user)
+        form = requests.start_form(self.definition, request.user, tenant_for(request))
         return self._page(form, request.GET.get("once", "")[:40] or new_rendering())
 
     def post(self, request: HttpRequest, workflow: str) -> HttpResponse:
@@ -105,8 +105,10 @@ class StartRequest(PageMixin, View):
 
     def _posted_form(self) -> Any:
         files = drafts.rewound(self.request.FILES)
-        user = self.request.user
-        return requests.start_form(self.definition, user, data=self.request.POST, files=files)
+        user, tenant = self.request.user, tenant_for(self.request)
+        return requests.start_form(
+            self.definition, user, tenant, data=self.request.POST, files=files
+        )
 
     def _redirect_after_start(self, instance: Instance) -> HttpResponse:
         """Redirect to a task that the new request has for its starter, or else to its page."""

@@ -5,18 +5,13 @@ from typing import Any
 from django import forms
 from django.contrib.auth import get_user_model
 from django.core.exceptions import ValidationError
-from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from orchestra.admin.designer.panels import AT_ONCE, Panel, Section, Words, select
 from orchestra.designs import blueprint as parts
 from orchestra.designs.blueprint import People
+from orchestra.designs.roster import MAX_LISTED, has_every_word, told_apart
 from orchestra.designs.wording import Wording
-from orchestra.models import eligibility
-from orchestra.words import name_of
-
-MAX_LISTED = 200  # With more users than this, one is found by typing.
-_NAME_FIELDS = ("first_name", "last_name", "name", "email")
 
 
 def add_picker(panel: Panel, section: Section, name: str, label: str) -> None:
@@ -72,18 +67,12 @@ def _offers(panel: Panel, users: list[Any], name: str) -> list[tuple[str, list[t
     )
     groups = () if name == "excluded" else tuple(setting.directory.groups)
     words = Wording(setting)
-    named = [(f"users:{user.pk}", _told_apart(user)) for user in users]
+    named = [(f"users:{user.pk}", told_apart(user)) for user in users]
     return [
         (_("By the request"), list(words.each_of(node, of_the_request))),
         (_("Groups"), list(words.each_of(node, People.model_construct(groups=groups)))),
         (_("People"), sorted(named, key=lambda choice: choice[1].casefold())),
     ]
-
-
-def _told_apart(user: Any) -> str:
-    """Name a user with their login too, since two people may have the same name."""
-    name, login = name_of(user), str(user.get_username())
-    return name if name == login else f"{name} ({login})"
 
 
 def _as_people(values: list[str]) -> People:
@@ -108,19 +97,10 @@ class _FindUser(forms.CharField):
         login = get_user_model().USERNAME_FIELD
         found = list(self._users.filter(**{f"{login}__iexact": typed})[:2])
         if len(found) != 1:
-            found = list(self._users.filter(_has_every_word(typed, login))[:6])
+            found = list(self._users.filter(has_every_word(typed))[:6])
         if not found:
             raise ValidationError(_("Nobody has that name."))
         if len(found) > 1:
-            names = ", ".join(map(_told_apart, found))
+            names = ", ".join(map(told_apart, found))
             raise ValidationError(_("That fits several people. Type the login of one: %s.") % names)
         return f"users:{found[0].pk}"
-
-
-def _has_every_word(typed: str, login: str) -> Q:
-    fields = [login, *filter(eligibility.users_have, _NAME_FIELDS)]
-    words = (
-        Q(*(Q(**{f"{field}__icontains": word}) for field in fields), _connector=Q.OR)
-        for word in typed.split()
-    )
-    return Q(*words)

@@ -25,6 +25,7 @@ from orchestra.engine.facts.related import prefetch
 from orchestra.engine.forms import answers, building
 from orchestra.engine.forms.masking import is_secret_field
 from orchestra.formats.forms import AnalystsForm
+from orchestra.formats.forms.people import PersonField
 from orchestra.store.database import owns_transaction, transient_error
 from orchestra.store.files import FOLDER
 from orchestra.words import as_the_site, spoken
@@ -35,6 +36,7 @@ def read(
     subject: Model | None,
     variables: Mapping[str, Any] | None,
     starter: Any,
+    tenant: str,
     *,
     with_names: bool = True,
 ) -> list[Fact]:
@@ -48,8 +50,13 @@ def read(
         return []
     subject = _as_declared(subject, options.model)
     with as_the_site():
-        fields = _start_fields(options, subject, variables or {}, starter)
-        names = [*(fields if options.come_from_the_form else ()), *options.names]
+        form = _start_form(options, subject, variables or {}, starter, tenant)
+        fields = {field.name: field for field in form.visible_fields()}
+        # A design's questions are facts, whatever its toolbox lists.
+        is_designed = isinstance(form, AnalystsForm) and form.is_designed
+        others = _without_a_field(form) if is_designed and variables is not None else {}
+        names = [*(fields if options.come_from_the_form or is_designed else ()), *options.names]
+        names = [name for name in names if name not in others]
         if subject is not None:
             prefetch(options, [subject], names)
         facts = []
@@ -71,7 +78,18 @@ def read(
                     fact["private"] = True
             if fact:
                 facts.append(_as_the_workflow_shows(fact, field, options))
-        return facts
+        return [*facts, *others.values()]
+
+
+def _without_a_field(form: Any) -> dict[str, Fact]:
+    """Give a blank fact for each hidden question, and one with the length of each list.
+
+    A question or a row that appears is then a change. A new fact would not count as one.
+    """
+    return {
+        name: {"name": name, "label": storable_text(label, 200), "value": length}
+        for name, label, length in form.without_a_field()
+    }
 
 
 def _is_added_by_the_form(name: str, options: FactOptions) -> bool:
@@ -93,16 +111,23 @@ def _as_declared(subject: Model | None, model: Any) -> Model | None:
     return twin
 
 
-def _start_fields(
-    options: FactOptions, subject: Model | None, variables: Mapping[str, Any], starter: Any
-) -> dict[str, forms.BoundField]:
-    """Return the start form's visible fields, as the user who started the request would get them.
+def _start_form(
+    options: FactOptions,
+    subject: Model | None,
+    variables: Mapping[str, Any],
+    starter: Any,
+    tenant: str,
+) -> forms.BaseForm:
+    """Return the start form, as the user who started the request would get it.
 
     A site's form may fail or refuse that user by now. Its class's own fields are used then.
     """
     kind = options.start_form
     if kind is None:
-        return {}
+        return forms.Form()
+    attributes = {"task": None, "outcome": None, "user": starter}
+    if issubclass(kind, AnalystsForm) and kind.is_designed:
+        return building.build(kind, {"tenant": tenant}, variables=variables)  # type: ignore[no-any-return]
     arguments: dict[str, Any] = {"initial": dict(variables)}
     if issubclass(kind, AnalystsForm):
         arguments = {"variables": variables}
@@ -111,13 +136,12 @@ def _start_fields(
     form = forms.Form()
     form.fields = options.form_fields
     if options.come_from_the_form:
-        attributes = {"task": None, "outcome": None, "user": starter}
         try:
             form = building.build(kind, attributes, **arguments)
         except Exception as error:
             if isinstance(error, DatabaseError):  # It may have spoiled the transaction.
                 raise
-    return {field.name: field for field in form.visible_fields()}
+    return form
 
 
 def _as_the_workflow_shows(
@@ -179,8 +203,10 @@ def _of_a_variable(
     described = {"value": answers.plain(value)}
     if isinstance(field.field, forms.FileField):
         described = _uploaded(value)
-    elif with_names or not isinstance(field.field, forms.ModelChoiceField):
+    elif with_names or not isinstance(field.field, forms.ModelChoiceField | PersonField):
         described = answers.of_a_stored_value(field, value) | described
+    elif isinstance(field.field, PersonField):
+        described["text"] = ""  # A key alone tells a reader nothing.
     return {"name": name, "label": "", **described}  # type: ignore[typeddict-item]
 
 

@@ -47,7 +47,7 @@ def facts_of(instance: Instance, variables: Variables | None = None) -> list[Fac
         return []
     load_subjects([instance])
     variables = instance.variables if variables is None else variables
-    return reading.read(options, instance.subject, variables, instance.started_by)
+    return reading.read(options, instance.subject, variables, instance.started_by, instance.tenant)
 
 
 def facts_in_a_turn(
@@ -61,7 +61,7 @@ def facts_in_a_turn(
     if options.come_from_the_form and instance.started_by_id is not None:
         users = get_user_model()._base_manager.using(using)
         starter = users.filter(pk=instance.started_by_id).first()
-    return reading.read(options, subject, variables, starter)
+    return reading.read(options, subject, variables, starter, instance.tenant)
 
 
 class Showing:
@@ -93,7 +93,12 @@ class Showing:
                 variables = {**variables, **edits}
             starter = self._starters.get(instance.started_by_id)
             found[instance.pk] = reading.read(
-                options, instance.subject, variables, starter, with_names=self._with_names
+                options,
+                instance.subject,
+                variables,
+                starter,
+                instance.tenant,
+                with_names=self._with_names,
             )
         return found
 

@@ -29,6 +29,7 @@ from orchestra.core.values import storable_text
 from orchestra.core.values.masking import MASK, masked
 from orchestra.engine.forms.building import AnyForm, is_formset
 from orchestra.engine.forms.masking import is_secret_field
+from orchestra.formats.forms.people import PersonField
 from orchestra.words import answer_in_words, as_the_site, in_words
 
 Answer = dict[str, Any]
@@ -160,7 +161,7 @@ def of_its_start(field: forms.BoundField) -> Answer:
 
 def of_a_stored_value(field: forms.BoundField, value: Any) -> Answer:
     """Do as `described` does for a variable that a field has set. Nothing is masked."""
-    return described(_with_objects(field, value), _choices_of(field))
+    return _described_by(field, _with_objects(field, value))
 
 
 def _with_objects(field: forms.BoundField, value: Any) -> Any:
@@ -180,11 +181,18 @@ def _of_a_value(field: forms.BoundField, value: Any) -> Answer:
         return _named(field) | {"value": ""}
     if is_secret_field(field):
         return _named(field) | {"value": MASK}
-    answer = described(value, _choices_of(field))
+    answer = _described_by(field, value)
     answer["value"] = masked(answer["value"])
     if len(words := in_words(answer["value"])) > MAX_ANSWER_LENGTH:
         answer["value"] = storable_text(words, MAX_ANSWER_LENGTH)
     return _named(field) | answer
+
+
+def _described_by(field: forms.BoundField, value: Any) -> Answer:
+    if isinstance(field.field, PersonField) and value not in (None, ""):
+        name = field.field.roster.name_for(str(value))
+        return {"value": plain(value), "text": storable_text(name, MAX_ANSWER_LENGTH)}
+    return described(value, _choices_of(field))
 
 
 def _choices_of(field: forms.BoundField) -> Iterable[Any]:

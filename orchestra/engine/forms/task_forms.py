@@ -152,6 +152,7 @@ def make(
     if issubclass(kind, AnalystsForm):
         # An item of a for-each over a secret list is secret, though its name may not show that.
         attributes["secret_names"] = secret_items(task)
+        attributes["tenant"] = task.instance.tenant
     arguments: dict[str, Any] = {}
     if issubclass(kind, forms.BaseModelForm):
         arguments["instance"] = _subject(task, kind._meta.model, lock)

@@ -16,6 +16,7 @@ from orchestra.engine.forms import building, masking, task_forms
 from orchestra.engine.forms.uploads import Uploads
 from orchestra.engine.turn import first, new_instances
 from orchestra.engine.verbs.instances import cancel
+from orchestra.formats.forms import AnalystsForm
 from orchestra.models import Event, Instance, Token, eligibility, presentation
 from orchestra.models.fields import digest, new_id
 from orchestra.models.task import can_have_tasks
@@ -49,9 +50,13 @@ def startable_by(user: Any, tenant: str) -> list[Definition]:
     ]
 
 
-def start_form(definition: Definition, user: Any, **arguments: Any) -> Any:
-    """Build a workflow's start form for a user, with its secrets masked."""
+def start_form(
+    definition: Definition, user: Any, tenant: str | None = None, **arguments: Any
+) -> Any:
+    """Build a workflow's start form for a user of a tenant, with its secrets masked."""
     attributes = {"task": None, "outcome": None, "user": user}
+    if issubclass(definition.requests.start_form, AnalystsForm):
+        attributes["tenant"] = tenant
     form = building.build(definition.requests.start_form, attributes, **arguments)
     return masking.protect(form, {})
 
@@ -82,7 +87,7 @@ def send_form(
             raise SentBefore
         pauses.check_start(using, definition.name)  # Before the form saves anything.
         transaction.on_commit(uploads.keep, using=using)
-        form = start_form(definition, user, data=data, files=uploads.fresh())
+        form = start_form(definition, user, tenant, data=data, files=uploads.fresh())
         variables, answers = task_forms.save(form, uploads, as_edits=False)
         subject = form.instance if isinstance(form, forms.BaseModelForm) else None
         fields = new_instances.subject_fields(using, definition, subject)

@@ -65,7 +65,7 @@ def read(document: dict[str, Any], report: FormReport) -> tuple[Component, ...]:
     components = _components(form, depth=0)
     form.report_the_rest()
     # The page of such a form offers to update itself from the answers so far.
-    report.can_change = _can_change(document)
+    report.can_change |= _can_change(document)
     return components
 
 
@@ -140,6 +140,7 @@ def _group(settings: Settings, common: Options, kind: str, depth: int) -> Group:
     if rows and rows > MAX_ROWS:
         raise Unreadable(f"{settings.owner} starts with more than the limit of {MAX_ROWS} rows.")
     can_resize = settings.flag("allowAddRemove")
+    options["needs_a_row"] = _extension(settings, "required") == "true"
     return Repeated(**options, initial_rows=1 if rows is None else rows, can_resize=can_resize)
 
 
@@ -195,6 +196,9 @@ def _checkbox(settings: Settings, validate: Settings) -> Options:
 
 def _choice(kind: Kind, settings: Settings, validate: Settings) -> Options:
     """Read a field's choices, from `valuesExpression`, or else `valuesKey`, or else `values`."""
+    if kind is Kind.SELECT and _extension(settings, "orchestra") == "person":
+        settings.report.can_change = True  # Among many users, one is searched for.
+        return {"kind": Kind.PERSON}
     options = constant(settings.items("values"))
     if name := settings.text("valuesKey"):
         options = _variable(name)
@@ -333,10 +337,17 @@ def _template(settings: Settings, name: str) -> Template:
 def _locks(settings: Settings) -> Options:
     """Read `readonly` and `disabled`. An expression that does not parse locks the component."""
     effect = "It cannot be changed."
+    _extension(settings, "shownIf")  # Only the form builder reads it.
     return {
+        "is_cleared_when_hidden": settings.report.is_designed,
         "read_only": _flag_or_expression(settings, "readonly", effect),
         "disabled": _flag_or_expression(settings, "disabled", effect),
     }
+
+
+def _extension(settings: Settings, name: str) -> str:
+    """Take one of orchestra's own `properties`, which only a design's form has."""
+    return settings.nested("properties").text(name) if settings.report.is_designed else ""
 
 
 def _default(settings: Settings) -> Formula:

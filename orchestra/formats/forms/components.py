@@ -24,6 +24,7 @@ class Kind(Enum):
     RADIO = auto()
     CHECKLIST = auto()
     FILE = auto()
+    PERSON = auto()
 
 
 class Zone(Enum):
@@ -67,6 +68,7 @@ class Keyed(Component):
     key: Key = ()
     read_only: Formula = NOTHING  # It cannot be changed, and its value is stored as it is.
     disabled: Formula = NOTHING  # It cannot be changed, and is not stored.
+    is_cleared_when_hidden: bool = False  # Otherwise its variable keeps its value.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -106,6 +108,7 @@ class Repeated(Group):
 
     initial_rows: int = 1
     can_resize: bool = False
+    needs_a_row: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

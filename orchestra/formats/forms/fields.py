@@ -39,7 +39,7 @@ class Converter:
         formats = ["%Y-%m-%d", component.date_format or "%Y-%m-%d"]
         field: forms.Field
         match component.kind:
-            case Kind.TEXT:
+            case Kind.TEXT | Kind.PERSON:  # The form gives a person a field that checks more.
                 field = forms.CharField()
             case Kind.LONG_TEXT:
                 field = forms.CharField(widget=forms.Textarea({"rows": 4}))

@@ -34,14 +34,16 @@ def read_inline(element: Element) -> FormFile | None:
     return _read(partial(inline.read, element)) if inline.has_a_form(element) else None
 
 
-def read_json(data: bytes | str) -> FormFile:
+def read_json(data: bytes | str, *, is_designed: bool = False) -> FormFile:
     """Read a Camunda Form or a Flowable form. Whatever is wrong with it is among its problems."""
-    return _read(partial(_components_of, data))
+    return _read(partial(_components_of, data), is_designed=is_designed)
 
 
-def _read(reader: Callable[[FormReport], tuple[Component, ...]]) -> FormFile:
+def _read(
+    reader: Callable[[FormReport], tuple[Component, ...]], *, is_designed: bool = False
+) -> FormFile:
     """Run a reader, and make a subclass of `AnalystsForm` with the components that it returns."""
-    report = FormReport()
+    report = FormReport(is_designed=is_designed)
     problems = []
     try:
         components = reader(report)
@@ -53,6 +55,7 @@ def _read(reader: Callable[[FormReport], tuple[Component, ...]]) -> FormFile:
         "components": components,
         "problems": tuple(problems),
         "can_change": report.can_change,
+        "is_designed": is_designed,
     }
     return FormFile(report.id, problems, report.warnings, type("Form", (AnalystsForm,), attributes))
 

@@ -5,8 +5,9 @@ value and its answer. `_tree` holds them all, including the hidden ones.
 """
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from copy import deepcopy
+from functools import cached_property
 from typing import Any, ClassVar
 
 from django import forms
@@ -16,10 +17,11 @@ from django.utils.html import escape
 from django.utils.translation import gettext as _
 
 from orchestra.formats.forms import page
-from orchestra.formats.forms.components import Component, Computed, Input, Kind, Repeated
+from orchestra.formats.forms.components import Component, Computed, Input, Keyed, Kind, Repeated
 from orchestra.formats.forms.conversions import MISSING, as_text, set_at, value_at
 from orchestra.formats.forms.fields import Converter
 from orchestra.formats.forms.limits import Budget, Unworkable
+from orchestra.formats.forms.people import PersonField, Roster, search_in
 from orchestra.formats.forms.settling import Placed, everything_in, settle
 from orchestra.formats.forms.submissions import Submission, html_name
 from orchestra.formats.forms.validators import validators_of
@@ -35,6 +37,12 @@ class AnalystsForm(forms.Form):
     problems: ClassVar[tuple[str, ...]] = ()
     can_change: ClassVar[bool] = False  # What it shows may depend on its answers.
     secret_names: Collection[str] = ()  # Variables to mask, such as an item of a secret list.
+
+    # These are for a form that was built in the designer.
+    is_designed: ClassVar[bool] = False
+    roster_of: ClassVar[Callable[[str], Roster]]  # Given a tenant.
+    summary: ClassVar[Callable[[Mapping[str, Any]], str]]  # Of a request, given its variables.
+    tenant: str | None = None  # Whose users a field for a person offers.
 
     template_name = template_name_div = template_name_p = "orchestra/form_file/form.html"
 
@@ -56,6 +64,7 @@ class AnalystsForm(forms.Form):
         self._submission = Submission(
             self.data if self.is_bound else initial or {}, self.files, initial, self.secret_names
         )
+        self._posted = self.data
         self.stored_names: set[str] = set()  # Of the fields that start from a variable.
         # From here on, these hold only the answers that count, as a browser would send them.
         self.data, self.files = {}, MultiValueDict()
@@ -104,6 +113,9 @@ class AnalystsForm(forms.Form):
                 self.add_error(placed.name, placed.mistake)
             elif placed.mistake:
                 self.add_error(None, f"{placed.name}: {placed.mistake.message}")
+            elif _lacks_a_row(placed):
+                label = placed.component.label(placed.place.scope.for_show())
+                self.add_error(None, _("“%s” needs at least one row.") % label)
         # The fields that the posted page offered, or None if no page listed them, as with JSON.
         seen = self._submission.shown
         if self.wants_an_update or (seen is not None and not seen.issuperset(self._open_names())):
@@ -114,8 +126,10 @@ class AnalystsForm(forms.Form):
     def results(self, stored: Mapping[str, Any]) -> dict[str, Any]:
         """Return the variables that a valid form sets. `stored` has its files' saved names."""
         results: dict[str, Any] = {}
-        for placed in self._shown():
-            if not placed.place.is_stored or (value := self._result(placed, stored)) is MISSING:
+        for placed in everything_in(self._tree):
+            if placed.place.is_cleared:
+                value = None
+            elif not placed.place.is_stored or (value := self._result(placed, stored)) is MISSING:
                 continue
             variable = str(placed.place.target[0])
             if variable not in results:  # A dict keeps the members that the form does not set.
@@ -149,6 +163,14 @@ class AnalystsForm(forms.Form):
                     # The form works without its hidden fields, so their list is only cut short.
                     return
 
+    def without_a_field(self) -> Iterator[tuple[str, str, int | None]]:
+        """Yield the name and the label of each hidden field, and of each list with its length."""
+        for placed in everything_in(self._tree):
+            if isinstance(placed.component, Keyed) and placed.name not in self.fields:
+                label = placed.component.label(placed.place.scope.for_show())
+                is_stored = isinstance(value_at(self.variables, placed.place.source), list)
+                yield placed.name, label, len(placed.rows) if is_stored and placed.rows else None
+
     def get_context(self) -> dict[str, Any]:
         """Return the template's context, with the reason in `fault` if the form cannot be shown."""
         self._budget.restart()
@@ -164,6 +186,12 @@ class AnalystsForm(forms.Form):
             "shown": json.dumps(self._open_names()),
             "can_change": self.can_change,
         }
+
+    @cached_property
+    def _roster(self) -> Roster:
+        if self.tenant is None:
+            raise Unworkable("It asks for a person, and is not for any tenant.")
+        return type(self).roster_of(self.tenant)
 
     def _shown(self) -> Iterator[Placed]:
         return (placed for placed in everything_in(self._tree) if not placed.place.is_hidden)
@@ -240,6 +268,8 @@ class AnalystsForm(forms.Form):
         """Make an input's field with its label, help text and validators, but with no value."""
         scope = placed.place.scope
         field = Converter(component, scope).field()
+        if component.kind is Kind.PERSON:
+            field = PersonField(self._roster, search_in(self._posted, placed.name))
         field.label = component.label(scope.for_show()) or component.key[-1]
         # Django takes a help text for HTML.
         field.help_text = escape(component.description(scope.for_show()))
@@ -253,6 +283,14 @@ class AnalystsForm(forms.Form):
         if file_types := component.rules.file_types(scope):
             field.widget.attrs["accept"] = file_types
         return field
+
+
+def _lacks_a_row(placed: Placed) -> bool:
+    """Say whether a list that needs a row has none in which anything is filled in."""
+    if not (isinstance(placed.component, Repeated) and placed.component.needs_a_row):
+        return False
+    cells = (cell for row in placed.rows.values() for cell in row if not cell.place.is_hidden)
+    return placed.place.is_open and all(cell.value in (None, "", []) for cell in cells)
 
 
 def _as_plain_text(field: forms.Field, value: Any) -> forms.Field:

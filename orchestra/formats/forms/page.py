@@ -26,6 +26,7 @@ from orchestra.formats.forms.components import (
 from orchestra.formats.forms.conversions import MISSING, as_list, as_text, value_at
 from orchestra.formats.forms.formulas import Scope
 from orchestra.formats.forms.limits import MAX_ROWS
+from orchestra.formats.forms.people import FIND, PersonField
 from orchestra.formats.forms.settling import Placed
 from orchestra.formats.forms.submissions import html_name
 
@@ -82,6 +83,11 @@ def _input(field: forms.BoundField, component: Input, label: str, placed: Placed
     }
     # While this stays the same, the script leaves the input alone, with what is typed in it.
     choices = list(getattr(field.field, "choices", ()))
+    if isinstance(person := field.field, PersonField):
+        choices = person.offer(field.value())
+        if person.roster.everyone is None:
+            part |= {"kind": "person", "search_name": FIND + field.name}
+            part["found_nobody"] = bool(person.search) and not choices
     # A secret stays out of the digest, against which guesses could be tested.
     form: Any = field.form
     fixed_value = [field.initial] if field.field.disabled and not form.is_secret(field.name) else []

@@ -25,6 +25,7 @@ class FormReport:
     id: str = ""
     warnings: list[str] = field(default_factory=list)
     can_change: bool = False  # What it shows may depend on its answers.
+    is_designed: bool = False  # It is a design's, and so may use orchestra's `properties`.
     _components: int = 0
 
     def count_a_component(self, depth: int) -> None:

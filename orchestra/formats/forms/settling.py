@@ -43,6 +43,7 @@ class Place:
     is_hidden: bool = False
     is_locked: bool = False
     is_disabled: bool = False
+    is_cleared: bool = False  # It is hidden, and submitting the form empties its variable.
 
     @property
     def name(self) -> str:
@@ -64,12 +65,14 @@ class Place:
         if not isinstance(component, Keyed):
             return place
         is_disabled = self.is_disabled or component.disabled(self.scope) is True
+        is_locked = self.is_locked or is_disabled or component.read_only(self.scope) is True
         return replace(
             place,
             source=self.source + component.key,
             target=self.target + component.key,
-            is_locked=self.is_locked or is_disabled or component.read_only(self.scope) is True,
+            is_locked=is_locked,
             is_disabled=is_disabled,
+            is_cleared=place.is_hidden and component.is_cleared_when_hidden and not is_locked,
         )
 
 
@@ -193,6 +196,8 @@ class _Settler:
             self.shown[name] = component
         elif self.shown_before.get(name, component) is not component and held is not MISSING:
             set_at(self.values, target, held)  # It is the turn of a later field with this key.
+        elif placed.place.is_cleared:
+            set_at(self.values, target, None)
         if placed.place.is_open:
             self._take_answer(placed, Converter(component, outer.scope))
             set_at(self.values, target, deepcopy(placed.value))
@@ -252,7 +257,8 @@ class _Settler:
         placed = Placed(component, place, place.name)
         if place.is_hidden:
             self._forget_lists_in(place.target)
-            set_at(self.values, place.target, [] if stored is MISSING else deepcopy(stored))
+            is_empty = stored is MISSING or place.is_cleared
+            set_at(self.values, place.target, [] if is_empty else deepcopy(stored))
             return placed
         numbers = self._row_numbers(placed, component, stored if isinstance(stored, list) else None)
         starts = [value_at(stored, (number,)) for number in numbers]

@@ -24,7 +24,6 @@ from orchestra.reading.inbox.paging import MAX_SEARCHED, Page, matches, page_of
 from orchestra.reading.narration import people, subjects
 from orchestra.reading.narration.standing import Standing, standings
 from orchestra.store.database import alias
-from orchestra.store.subjects import load_subjects
 from orchestra.words import merged_choices, name_of, spoken
 
 NO_OUTCOME = "-"  # As a filter, it keeps the tasks that were completed with no outcome.
@@ -175,7 +174,7 @@ class Requests(Archive):
             mine = mine.filter(ended_at__isnull=self.show == "open")
         mine = self._in_own_tenants(mine, "tenant")
         page = self._page(lambda count: list(mine[:count]), self._search)
-        load_subjects(page.rows)
+        subjects.load_titles(page.rows)
         commenters = _last_commenters([row.pk for row in page.rows if not row.ended_at], user)
         shown = [
             RequestRow(
@@ -190,7 +189,7 @@ class Requests(Archive):
 
     def _search(self, instances: list[Any]) -> list[Any]:
         """Keep the instances whose title and workflow label contain the words of the search."""
-        load_subjects(instances)
+        subjects.load_titles(instances)
         return [row for row in instances if matches(self.query, subjects.title_of(row), row.label)]
 
 

@@ -12,7 +12,7 @@ from django.utils import timezone
 from orchestra import tenancy
 from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.vocabulary import LIVE_TASK
-from orchestra.core.values.facts import Fact, side_by_side, without_repeats
+from orchestra.core.values.facts import Fact, readable_values, side_by_side, without_repeats
 from orchestra.engine.facts import revisions
 from orchestra.engine.facts.descriptions import GAP
 from orchestra.engine.facts.showing import Showing, options_of
@@ -23,7 +23,6 @@ from orchestra.models.task import TaskQuerySet
 from orchestra.reading.inbox.paging import matches
 from orchestra.reading.narration import answers, people, subjects
 from orchestra.store.database import alias
-from orchestra.store.subjects import load_subjects
 from orchestra.words import name_of, spoken
 
 
@@ -96,7 +95,7 @@ def lost_to(user: Any, tasks: Sequence[Task]) -> set[Any]:
 
 def rows_for(tasks: Sequence[Task], lost: Collection[Any] = ()) -> list[Row]:
     """Return a `Row` for each task. `lost` is what `lost_to` returns for the reader."""
-    load_subjects([task.instance for task in tasks])
+    subjects.load_titles([task.instance for task in tasks])
     return [
         _row(task, task.label, subjects.title_of(task.instance), description)
         for task, description in subjects.descriptions_of(tasks, lost).items()
@@ -143,7 +142,8 @@ def decided_rows_for(tasks: Sequence[Task]) -> list[Row]:
 
 def _as_decided(task: Task) -> Row:
     seen = task.seen
-    about = seen.subject or spoken(task.instance.label)
+    summary = subjects.summary_of(task.instance, readable_values(task.seen_record["facts"]))
+    about = seen.subject or subjects.with_a_summary(task.instance, summary)
     row = _row(task, seen.label, about, seen.description, is_as_seen=True)
     row.seen = answers.of_facts(task.seen_record["facts"], task.instance)
     return row
@@ -155,7 +155,8 @@ def _row(task: Task, label: str, about: str, description: str, *, is_as_seen: bo
     first_line = description.partition("\n")[0].removesuffix(".")
     # A closed task's placeholders may have no values, and a line with such a gap names nothing.
     has_a_gap = not is_as_seen and task.status not in LIVE_TASK and GAP in first_line
-    if first_line and not instance.subject_id and not has_a_gap:
+    has_a_title = instance.subject_id or about != spoken(instance.label)
+    if first_line and not has_a_title and not has_a_gap:
         about = first_line
     requester = name_of(instance.started_by) if instance.started_by else ""
     return Row(task, spoken(label), about, subjects.item_of(task), description, requester)
@@ -189,6 +190,8 @@ def add_facts(rows: Sequence[Row]) -> None:
 
 def _is_a_bare_key(fact: Fact, instances: Sequence[Instance]) -> bool:
     """Say whether a fact is a chosen object whose name would take a query for each row."""
+    if fact.get("text") == "":
+        return True
     return "text" not in fact and any(
         isinstance(options.form_fields.get(fact["name"]), forms.ModelChoiceField)
         for options in map(options_of, instances)

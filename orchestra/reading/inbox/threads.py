@@ -20,15 +20,15 @@ from orchestra.engine.facts.showing import Showing, facts_of, options_of
 from orchestra.engine.forms import answers
 from orchestra.engine.verbs import requests
 from orchestra.formats.forms import AnalystsForm
+from orchestra.formats.forms.conversions import as_list, value_at
 from orchestra.models import Instance, Task
 from orchestra.reading.inbox import downloads
 from orchestra.reading.inbox.archives import visible_requests
-from orchestra.reading.narration import story
+from orchestra.reading.narration import story, subjects
 from orchestra.reading.narration.answers import Answer, Attachment, of_facts, public, worded
 from orchestra.store import branches, participants, uploads
 from orchestra.store.database import alias
 from orchestra.store.files import Reference
-from orchestra.store.subjects import load_subjects
 
 DETAILS = 0  # In a file's URL, this event id means the request's current details.
 NO_FILE: Reference = {"name": ""}
@@ -39,7 +39,7 @@ def find(request: Any, id: Any) -> Instance:
     instance = visible_requests(request).select_related("started_by").filter(pk=id).first()
     if instance is None or not participants.includes(instance, request.user):
         raise Http404
-    load_subjects([instance])
+    subjects.load_titles([instance])
     return instance
 
 
@@ -127,8 +127,11 @@ def _with_files(
     options = options_of(instance)
     assert options
     if not options.path_of(name):
-        names = variables[name] if isinstance(variables[name], list) else [variables[name]]
-        references = [{"name": one} for one in names]
+        # A column of a list's row has a name such as "lines.0.receipt".
+        path = tuple(int(part) if part.isdigit() else part for part in name.split("."))
+        stored = variables[name] if name in variables else value_at(variables, path)
+        references = [{"name": one} for one in as_list(stored)]
+        name = name.partition(".")[0]
     elif isinstance(file := follow(instance.subject, name), FieldFile):
         references = [
             {"name": file.name, "field": f"{file.instance._meta.label}.{file.field.name}"}
@@ -153,11 +156,13 @@ def _of_the_start_form(instance: Instance, user: Any, own: dict[str, Any]) -> li
     if not issubclass(form_class, forms.BaseModelForm):
         current = _variables(instance) | own
         start = {"variables" if issubclass(form_class, AnalystsForm) else "initial": current}
-        return answers.of_subject(requests.start_form(definition, starter, **start))
+        return answers.of_subject(
+            requests.start_form(definition, starter, instance.tenant, **start)
+        )
     # The subject may have been deleted, or today's form may be for another model.
     if not isinstance(instance.subject, form_class._meta.model._meta.concrete_model):
         return []
-    form = requests.start_form(definition, starter, instance=instance.subject)
+    form = requests.start_form(definition, starter, instance.tenant, instance=instance.subject)
     # The answer to a field that the model lacks is kept only as a variable.
     if extra := form.fields.keys() - form.initial.keys():
         variables = _variables(instance) | own

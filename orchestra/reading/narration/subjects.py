@@ -1,6 +1,6 @@
 """What a request, or one of its tasks, is about."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -12,9 +12,14 @@ from orchestra.core.values.masking import MASK, masked
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.facts.descriptions import fill_in
 from orchestra.engine.facts.showing import Showing
+from orchestra.formats.forms import AnalystsForm
 from orchestra.models import Instance, Task
 from orchestra.models.secret_items import secret_items
+from orchestra.store.database import alias
+from orchestra.store.subjects import load_subjects
 from orchestra.words import in_words, spoken
+
+_SUMMARY = "_summary"  # Where `load_titles` keeps a summary on an instance.
 
 
 def is_deleted(instance: Instance) -> bool:
@@ -23,10 +28,41 @@ def is_deleted(instance: Instance) -> bool:
 
 
 def title_of(instance: Instance) -> str:
-    """Name a request by its subject, which should be loaded, or else by its workflow."""
+    """Name a request by its subject, which should be loaded, or else by its workflow.
+
+    After `load_titles`, the workflow's name is followed by any summary of the request's answers.
+    """
     if is_deleted(instance):
         return _("%s (deleted)") % spoken(instance.label)
-    return spoken(instance.label) if instance.subject is None else str(instance.subject)
+    if instance.subject is not None:
+        return str(instance.subject)
+    return with_a_summary(instance, vars(instance).get(_SUMMARY, ""))
+
+
+def with_a_summary(instance: Instance, summary: str) -> str:
+    return f"{spoken(instance.label)}: {summary}" if summary else spoken(instance.label)
+
+
+def load_titles(instances: Sequence[Instance]) -> None:
+    """Load what `title_of` reads, for a reader who may see these requests' answers."""
+    load_subjects(instances)
+    if designed := [one for one in instances if _designed_form(one)]:
+        stored = Instance.objects.using(alias()).filter(pk__in={one.pk for one in designed})
+        variables = dict(stored.values_list("pk", "variables"))
+        for one in designed:
+            vars(one)[_SUMMARY] = summary_of(one, variables.get(one.pk, {}))
+
+
+def summary_of(instance: Instance, values: Mapping[str, Any]) -> str:
+    """Sum up the answers to a design's own start form. Any other request has no summary."""
+    form = _designed_form(instance)
+    return form.summary(values) if form else ""
+
+
+def _designed_form(instance: Instance) -> type[AnalystsForm] | None:
+    definition = None if instance.subject_id else catalogue.for_instance(instance)
+    form = definition.requests.start_form if definition else None
+    return form if form and issubclass(form, AnalystsForm) and form.is_designed else None
 
 
 def unique_key_of(instance: Instance) -> str:

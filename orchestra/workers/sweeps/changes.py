@@ -69,7 +69,7 @@ def _unchanged(watchers: list[Token]) -> list[Any]:
 def _is_unchanged(watcher: Token, options: Any) -> bool:
     """Say whether a watcher has kept each fact that it watches, and with its present value."""
     instance: Instance = watcher.instance
-    present = reading.read(options, instance.subject, None, instance.started_by)
+    present = reading.read(options, instance.subject, None, instance.started_by, instance.tenant)
     named = nodes_of(watcher._state.db, instance.version_id)[watcher.node].get("facts")
     watched = {fact["name"] for fact in present if not named or fact["name"] in named}
     baseline = watcher._notes.baseline
