@@ -76,7 +76,7 @@ def start(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
             request, "start", title=_("Start a workflow"), workflows=startable
         )
     if model := definition.subject:
-        allowed = _subjects_to_offer(admin, request, model)
+        allowed = subjects_to_offer(admin, request, model)
         term = request.GET.get("q", "").strip()
         matching = (
             finding.subjects_matching(request, admin.admin_site, model, term) if term else allowed
@@ -94,7 +94,7 @@ def start(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
     )
 
 
-def _subjects_to_offer(admin: ReadOnlyAdmin, request: HttpRequest, model: Any) -> QuerySet[Any]:
+def subjects_to_offer(admin: ReadOnlyAdmin, request: HttpRequest, model: Any) -> QuerySet[Any]:
     """Return the subjects on which this user may start a workflow.
 
     For a model with no admin, nothing says which rows are a tenant's. Then only a user who sees all

@@ -5,6 +5,8 @@ every process from its commit on. Only releases are cached, since they never cha
 """
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +29,7 @@ MIN_SIZE = 3_000
 class Releases:
     def __init__(self) -> None:
         self._lock = threading.Lock()
+        self._lent: dict[str, Definition] = {}
         self._cache: LRUCache[str, tuple[Definition, int]] = LRUCache(
             MAX_CACHED_SIZE, getsizeof=lambda entry: entry[1]
         )
@@ -37,7 +40,18 @@ class Releases:
     def labels(self, tenant: str | None) -> dict[str, str]:
         return designs.labels(alias(), tenant)
 
+    @contextmanager
+    def lending(self, definition: Definition) -> Iterator[None]:
+        """Within the block, know a trial's definition by its version, which is random."""
+        self._lent[definition.graph.version] = definition
+        try:
+            yield
+        finally:
+            del self._lent[definition.graph.version]
+
     def definition(self, version: str) -> Definition | None:
+        if lent := self._lent.get(version):
+            return lent
         with self._lock:
             if cached := self._cache.get(version):
                 return cached[0]

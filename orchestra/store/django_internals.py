@@ -1,14 +1,16 @@
 """Every private Django API that orchestra uses. Each has a test that fails if Django changes it."""
 
-from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 from django.core.files.storage import FileSystemStorage, InMemoryStorage, Storage
 from django.db import connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import Field, Model, QuerySet
+from django.db.models import Field, Model, QuerySet, signals
 from django.db.models.fields.files import FieldFile
 
 from orchestra import log
@@ -220,3 +222,31 @@ def fetched_rows(rows: QuerySet[Any]) -> list[Any]:
 
 def was_closed_in_its_transaction(connection: BaseDatabaseWrapper) -> bool:
     return bool(connection.closed_in_transaction)
+
+
+_signals_are_muted = ContextVar("signals_are_muted", default=False)
+
+
+@contextmanager
+def muting_model_signals() -> Iterator[None]:
+    """Within the block, have saving and deleting call no receivers. Other threads are unaffected.
+
+    Django has no argument for this, and the site's own `save` methods would not pass one on.
+    """
+    _make_model_signals_mutable()
+    earlier = _signals_are_muted.set(True)
+    try:
+        yield
+    finally:
+        _signals_are_muted.reset(earlier)
+
+
+@cache
+def _make_model_signals_mutable() -> None:
+    for name in ("pre_save", "post_save", "pre_delete", "post_delete", "m2m_changed"):
+        signal = getattr(signals, name)
+        signal.send = partial(_send_unless_muted, signal)
+
+
+def _send_unless_muted(signal: Any, sender: Any, **named: Any) -> Any:
+    return [] if _signals_are_muted.get() else type(signal).send(signal, sender, **named)

@@ -46,7 +46,7 @@ def row(kind: NoticeKind, at: datetime, **columns: Any) -> Columns:
 def rows_for(delta: Delta) -> Iterator[Columns]:
     """Yield one row for each piece of news in a delta, however many people are to hear it."""
     for notification in delta.notifications:
-        yield _about(notification.event, NoticeKind.NOTIFY, delta, data=_snapshot(notification))
+        yield _about(notification.event, NoticeKind.NOTIFY, delta, data=snapshot(notification))
     for event in delta.events:
         if event.kind is EventKind.TASK_REMINDED:
             yield _about(event, NoticeKind.TASK_REMINDER, delta, task_id=event.data["task"])
@@ -139,7 +139,7 @@ def text_of(workflow: str, version: str, node: str) -> str:
         return storable_text(shown_node(workflow, version, node).description, MAX_TEXT)
 
 
-def _snapshot(notification: Notification) -> Details:
+def snapshot(notification: Notification) -> Details:
     """Return what a `notify` node has to say. Secrets are masked here, so the row holds none."""
     event, to, text, variables, known_secrets = notification
     items = secret_items_at(alias(), event.instance.version_id, event.node, lambda: known_secrets)

@@ -6,5 +6,6 @@ editor      the diagram with its side panel, and `adding` for the panel of a flo
 panels      the form of a node's panel, which is made of `sections`, `picking` and `rows`
 form_builder  a node's form with its preview, and `question_panel` for the cards
 creating    new designs, copies, import and export
+trying      trying a draft, with `trial_forms`, and the saved trials
 publishing  publishing, and the releases
 """

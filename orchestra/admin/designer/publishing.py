@@ -18,6 +18,7 @@ from orchestra.designs import difference, problems
 from orchestra.designs.drawing import Drawing
 from orchestra.designs.setting import Setting
 from orchestra.designs.wording import name_of_node
+from orchestra.engine.trials import saved
 from orchestra.exceptions import Conflict, InvalidInput, OrchestraError
 from orchestra.models import Instance, Release
 from orchestra.store.database import alias
@@ -37,7 +38,10 @@ def page(admin: DesignAdmin, request: HttpRequest, id: UUID) -> HttpResponse:
             editing.check_revision()
             _check_the_active_release(editing)
             note = request.POST.get("note", "").strip()
-            release = engine.publish(editing.design, note=note, by=request.user)
+            despite = request.POST.getlist("despite")
+            release = engine.publish(
+                editing.design, note=note, despite_trials=despite, by=request.user
+            )
         except OrchestraError as error:
             editing.refuse(error)
         else:
@@ -48,11 +52,13 @@ def page(admin: DesignAdmin, request: HttpRequest, id: UUID) -> HttpResponse:
     nodes = setting.shape.nodes
     found = problems.of(setting)
     active = _what_is_in_use(editing)
+    has_errors = any(problem.is_error for problem in found)
     return editing.page(
         "publish",
         "publish",
         problems=[(name_of_node(nodes[p.node]), editing.url(node=p.node), p) for p in found],
-        has_errors=any(problem.is_error for problem in found),
+        has_errors=has_errors,
+        verdicts=[] if has_errors else saved.run_all(editing.design, setting),
         is_first=active is None,
         is_unchanged=bool(editing.design.release)
         and active == setting

@@ -91,7 +91,7 @@ def _complete(
         data = _without_the_revision(data)
     shown = None if revision is None else Revision.read(revision, target.id)
     with Uploads(target.id, files) as uploads:
-        answer = _Answer(target, outcome, data, uploads, shown, by, who, is_trusted)
+        answer = Completion(target, outcome, data, uploads, shown, by, who, is_trusted)
         try:
             # A rollback does not undo a file in storage, so an answer with files gets no trial run.
             act(
@@ -112,7 +112,7 @@ def _without_the_revision(data: Any) -> Any:
 
 
 @dataclass
-class _Answer:
+class Completion:
     """One call of `complete`. Unless it `is_trusted`, its data needs a form or an `into=`."""
 
     target: Target

@@ -1,6 +1,8 @@
 """Publishing a design, rolling it back or forward, and retiring it."""
 
+from collections.abc import Collection
 from functools import partial
+from typing import Any
 
 from django.utils.translation import gettext as _
 
@@ -26,19 +28,21 @@ def publish(
     design: Design,
     *,
     note: str = "",
-    despite_trials: bool = False,
+    despite_trials: bool | Collection[str] = False,
     by: By = None,
     reason: str = "",
 ) -> Release:
     """Publish the draft that `design` holds, so that new instances start on it from now on.
 
     If the stored draft has changed since `design` was read, nothing is published. If it is what is
-    active already, that release is returned.
+    active already, that release is returned. A saved trial that ends elsewhere raises `Conflict`,
+    unless `despite_trials` is True or has that trial's name.
     """
     # A site that designs nothing never loads these.
     from orchestra.designs import drafts, problems  # noqa: PLC0415
     from orchestra.designs.assembly import Assembly  # noqa: PLC0415
     from orchestra.designs.setting import Setting  # noqa: PLC0415
+    from orchestra.engine.trials import saved  # noqa: PLC0415
 
     _check_type(design, Design)
     who = arguments.author(by, reason)
@@ -50,21 +54,28 @@ def publish(
         nodes = setting.shape.nodes
         lines = (f"{nodes[error.node].label or error.node}: {error.text}" for error in errors)
         raise DefinitionError(f"{design.name} cannot be published. " + "\n".join(lines))
+    # They run before the design is locked, so that they hold up no other author.
+    failed = [verdict for verdict in saved.run_all(design, setting) if verdict.problem]
 
     def add_and_activate() -> Release:
         locked = designs.lock(using, design.pk)
         if locked.draft != design.draft:
             raise drafts.Stale
         active = locked.release
+        if active and active.blueprint == locked.draft and not locked.retired:
+            return active
+        failed_trials = saved.acknowledged(failed, despite_trials)
         if active and active.blueprint == locked.draft:
-            _activate(using, locked, active, who)
+            _activate(using, locked, active, who, failed_trials=failed_trials)
             return active
         id = new_id()
         assembly = Assembly(design.name, setting.blueprint, setting.toolbox)
         definition = assembly.definition(design.tenant, version_of_release(id))
         release = designs.add_release(using, id, locked, definition, note, who)
         designs.activate(using, locked, release, definition)
-        designs.record(using, locked, DesignEvent.Kind.PUBLISHED, id, who)
+        designs.record(
+            using, locked, DesignEvent.Kind.PUBLISHED, id, who, failed_trials=failed_trials
+        )
         return release
 
     release = transact(using, add_and_activate)
@@ -97,11 +108,11 @@ def retire(design: Design, *, by: By = None, reason: str = "") -> None:
     refresh(using, design)
 
 
-def _activate(using: str, locked: Design, release: Release, who: Author) -> None:
+def _activate(using: str, locked: Design, release: Release, who: Author, **details: Any) -> None:
     if locked.release_id == release.pk and not locked.retired:
         return
     designs.activate(using, locked, release, _definition_of(locked, release))
-    designs.record(using, locked, DesignEvent.Kind.ACTIVATED, release.pk, who)
+    designs.record(using, locked, DesignEvent.Kind.ACTIVATED, release.pk, who, **details)
 
 
 def _definition_of(design: Design, release: Release) -> Definition:
