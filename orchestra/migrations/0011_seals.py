@@ -21,6 +21,8 @@ class Migration(migrations.Migration):
                             ("forget", "Forget"),
                             ("purge", "Purge"),
                             ("damaged_purge", "Damaged Purge"),
+                            ("design", "Design"),
+                            ("design_forget", "Design Forget"),
                         ],
                         max_length=16,
                     ),

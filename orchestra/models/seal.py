@@ -10,6 +10,8 @@ class SealKind(models.TextChoices):
     FORGET = "forget"  # It replaces an event's earlier seals, since `forget` changed the event.
     PURGE = "purge"  # An instance's history was deleted on purpose.
     DAMAGED_PURGE = "damaged_purge"  # The same, but that history did not verify.
+    DESIGN = "design"  # An event of a design, whose id is in `instance_id`.
+    DESIGN_FORGET = "design_forget"
 
 
 class Seal(EngineModel):

@@ -23,6 +23,7 @@ that is made outside a turn has a name and a guard, in the file for its table:
     uploads     record, release, drop_records, delete_released
     erasure     the methods of Erasure
     seals       Chain.append, and the cursor of its sweep
+    designs     insert, replace_draft, put_aside, add_release, activate, retire, record, delete
     versions    store, describe_deployed
     sweeps      cursor, record_run, and the marks of schedules
 """

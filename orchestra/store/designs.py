@@ -18,6 +18,8 @@ from orchestra.models.design import MAX_NAME, DesignEvent, EarlierDraft
 from orchestra.models.fields import new_id
 from orchestra.models.sweep import ScheduleMark
 from orchestra.store import locks, versions
+from orchestra.store.seals import keys
+from orchestra.store.seals.chain import Chain
 from orchestra.store.sql.table import Columns, table
 from orchestra.store.transitions import StatusTransitions
 
@@ -176,10 +178,13 @@ def _forget_the_schedule(using: str, design: Design) -> None:
 def record(
     using: str, design: Design, kind: str, release_id: UUID | None, who: Author, **details: Any
 ) -> None:
-    """Add a line to the history of a locked design."""
+    """Add a line to the history of a locked design, and seal it."""
+    chain = Chain(using) if keys.are_set() else None
     events = DesignEvent.objects.using(using).filter(design=design.pk)
     last = events.order_by("-sequence").values_list("sequence", flat=True).first() or 0
     row: Columns = {"design_id": design.pk, "sequence": last + 1, "kind": kind}
     row |= {"release_id": release_id, "at": timezone.now()}
     row |= {"actor_id": who.key, "actor_name": who.name, "reason": who.reason}
     StatusTransitions(using).insert(DesignEvent, [row | details])
+    if chain:
+        chain.seal_design_events(events.filter(sequence=row["sequence"]))

@@ -13,16 +13,29 @@ from django.db.models.functions import Cast
 from orchestra.core.kernel.notes import TokenNotes
 from orchestra.core.kernel.vocabulary import LIVE_INSTANCE, LIVE_TASK
 from orchestra.core.values import codec, storable_text
-from orchestra.models import Event, Incident, Instance, Message, Pause, Task, Token, eligibility
+from orchestra.models import (
+    Design,
+    Event,
+    Incident,
+    Instance,
+    Message,
+    Pause,
+    Release,
+    Task,
+    Token,
+    eligibility,
+)
 from orchestra.models.batch import Batch, BatchItem
 from orchestra.models.delegation import Delegation
+from orchestra.models.design import DesignEvent, EarlierDraft, Trial
 from orchestra.models.notice import PendingNotice
 from orchestra.store import locks
 from orchestra.store.database import CHUNK, transact
 from orchestra.store.identity import Identity
-from orchestra.store.seals import entries, keys, removals
+from orchestra.store.seals import entries, keys, releases, removals
 from orchestra.store.seals.chain import Chain
 from orchestra.store.seals.entries import Entry
+from orchestra.store.seals.releases import DesignEntry
 from orchestra.store.sql.table import Columns
 from orchestra.store.transitions import StatusTransitions
 
@@ -40,7 +53,8 @@ class Erasure:
         """Collect the person's former names, and the families in which they took part."""
         person = self._person
         events = self._rows(Event).filter(self._person_is_actor()).order_by()
-        person.names |= set(events.values_list("actor_name", flat=True).distinct()) - {""}
+        for acts in (events, self._rows(DesignEvent).filter(self._person_is_actor()).order_by()):
+            person.names |= set(acts.values_list("actor_name", flat=True).distinct()) - {""}
         self._persons_families = set(events.values_list("instance__root", flat=True).distinct())
         if person.key is not None:
             tasks = self._rows(Task).filter(assignee=person.key).order_by()
@@ -165,6 +179,59 @@ class Erasure:
                 seen = codec.decode(after.task.seen_record)
                 self._transitions.rewrite(Task, after.task.id, {"seen_record": seen})
 
+    def rewrite_what_publishers_said(self) -> set[int]:
+        """Replace the person's address in designs' reasons and notes. Return the events' ids."""
+        return self._rewrite_design_events(
+            self._mentions("reason", "release__note"), self._erased_design_texts
+        )
+
+    def rewrite_who_published(self) -> set[int]:
+        """Do as `rewrite_who_acted` does, in the history of designs."""
+        return self._rewrite_design_events(self._person_is_actor(), self._erased_publisher)
+
+    def _erased_design_texts(self, entry: DesignEntry) -> DesignEntry:
+        erase = self._person.without_addresses
+        release = replace(entry.release, note=erase(entry.release.note)) if entry.release else None
+        return replace(entry, reason=erase(entry.reason), release=release)
+
+    def _erased_publisher(self, entry: DesignEntry) -> DesignEntry:
+        release = replace(entry.release, published_by_id=None) if entry.release else None
+        return replace(entry, actor_id=None, actor_name=self._person.pseudonym, release=release)
+
+    def _rewrite_design_events(
+        self, which: Q, erase: Callable[[DesignEntry], DesignEntry]
+    ) -> set[int]:
+        pages = _pages_of_keys(self._rows(DesignEvent).filter(which))
+        return {
+            id
+            for ids in pages
+            for id in ids
+            if transact(self._using, partial(self._rewrite_design_event, id, erase))
+        }
+
+    def _rewrite_design_event(self, id: int, erase: Callable[[DesignEntry], DesignEntry]) -> bool:
+        """Change one event of a design and its release, seal that, and say if anything changed."""
+        locks.begin(self._using)
+        chain = Chain(self._using) if keys.are_set() else None
+        [before] = releases.load(self._rows(DesignEvent).filter(pk=id))
+        if (after := erase(before)) == before:
+            return False
+        if chain:
+            removals.seal_forgetting_in_a_design(chain, before, after)
+        # Only what differs is written, or this could undo another `forget` or a user's deletion.
+        self._write_differences(DesignEvent, id, before, after, "actor_id", "actor_name", "reason")
+        if after.release:
+            old, new = before.release, after.release
+            self._write_differences(Release, after.release_id, old, new, "note", "published_by_id")
+        return True
+
+    def _write_differences(
+        self, model: type[Model], id: Any, old: object, new: object, *columns: str
+    ) -> None:
+        values = {column: getattr(new, column) for column in columns}
+        if changes := {name: v for name, v in values.items() if v != getattr(old, name)}:
+            self._transitions.rewrite(model, id, changes)
+
     def _erased_entry(self, entry: Entry) -> Entry:
         """Return an entry with the person's names out of its event's data and its task's record."""
         took_part = entry.root_id in self._persons_families
@@ -287,7 +354,7 @@ class Erasure:
         self._rewrite(absences, lambda row: {"reason": "", "revoke_reason": ""})
 
     def still_mentioned_in(self, model: type[Model]) -> list[UUID]:
-        """List the ids of the instances, or messages, whose data still has a name of the person."""
+        """List the ids of the instances, messages or designs whose data still names the person."""
         found: set[UUID] = set()
         for part, id, columns in _SITES_DATA[model]:
             texts = {f"text_of_{name}": Cast(name, TextField()) for name in columns}
@@ -364,6 +431,7 @@ _LINKS: tuple[tuple[type[Model], str, Q], ...] = (
     (Incident, "resolved_by", Q()),
     (Batch, "created_by", Q(finished_at__isnull=False)),
     (Pause, "created_by", Q()),
+    (Design, "changed_by", Q()),
 )
 _SITES_DATA: dict[type[Model], list[tuple[type[Model], str, tuple[str, ...]]]] = {
     Instance: [
@@ -373,4 +441,11 @@ _SITES_DATA: dict[type[Model], list[tuple[type[Model], str, tuple[str, ...]]]] =
         (Event, "instance", ("data",)),
     ],
     Message: [(Message, "pk", ("key", "variables"))],
+    Design: [
+        (Design, "pk", ("draft",)),
+        (EarlierDraft, "design", ("draft",)),
+        (Release, "design", ("blueprint", "note")),
+        (DesignEvent, "design", ("reason", "failed_trials")),
+        (Trial, "design", ("name", "script")),
+    ],
 }

@@ -287,6 +287,7 @@ def _seal_forget_and_purge():
     kept, purged = engine.start(flow), engine.start(flow)
     for instance in (kept, purged):
         engine.complete(instance.tasks.get(), by=leaver)
+    Sketch("greeting").publish(by=leaver)
     with sealing.with_keys():
         sealing.seal()
         engine.forget(leaver)

@@ -10,7 +10,7 @@ from django.utils.crypto import salted_hmac
 from orchestra.core.values import storable_text
 from orchestra.core.values.mistakes import show
 from orchestra.exceptions import InvalidInput
-from orchestra.models import Instance, Message
+from orchestra.models import Design, Instance, Message
 from orchestra.store.database import alias
 from orchestra.store.erasure import Erasure
 from orchestra.store.identity import Identity
@@ -18,6 +18,7 @@ from orchestra.tracing import traced
 
 NOT_COVERED = (
     "variables, keys, and the data of tasks and messages",
+    "what designs and their trials say",
     "names within comments, reasons, answers and what people saw, other than e-mail addresses",
     "uploaded files, which a purge with PURGE_FILES deletes",
     "the user's own row, subjects, logs, and mail that was sent",
@@ -31,14 +32,16 @@ class Forgotten:
     drafts: int
     mentioned_in: list[UUID]  # The instances whose data, keys or comments seem to name them.
     messages: list[UUID]  # The messages that do.
+    designs: list[UUID]  # The designs whose drafts, releases or trials do.
     not_covered: tuple[str, ...] = NOT_COVERED
 
     def __str__(self) -> str:
         done = f"They are now {self.pseudonym!r} in {self.events} event(s)."
         return (
             f"{done if self.events else 'No event has that name.'} {self.drafts} draft(s) are gone."
-            f" {len(self.mentioned_in)} instance(s) and {len(self.messages)} message(s) may still"
-            f" name them. Not covered: {'; '.join(self.not_covered)}."
+            f" {len(self.mentioned_in)} instance(s), {len(self.messages)} message(s) and"
+            f" {len(self.designs)} design(s) may still name them."
+            f" Not covered: {'; '.join(self.not_covered)}."
         )
 
 
@@ -55,12 +58,16 @@ def forget(user: Any) -> Forgotten:
     drafts = erasure.drop_drafts()
     erasure.rewrite_the_rest()
     events = erasure.rewrite_what_events_say()
+    of_designs = erasure.rewrite_what_publishers_said()
     instances = erasure.still_mentioned_in(Instance)
     messages = erasure.still_mentioned_in(Message)
+    designs = erasure.still_mentioned_in(Design)
     erasure.unlink()
-    # This goes last, because a repeated call finds the person's history by these events.
+    # These go last, because a repeated call finds the person's history by these events.
     events |= erasure.rewrite_who_acted()
-    return Forgotten(person.pseudonym, len(events), drafts, instances, messages)
+    of_designs |= erasure.rewrite_who_published()
+    count = len(events) + len(of_designs)
+    return Forgotten(person.pseudonym, count, drafts, instances, messages, designs)
 
 
 def _identify(user: Any) -> Identity:

@@ -9,7 +9,7 @@ from django.core.management.commands import dumpdata
 from django.db import connections
 from django.db.models import Model
 
-from orchestra.models import Instance
+from orchestra.models import Design, Instance
 from orchestra.store.locks import subject_model
 
 
@@ -48,10 +48,13 @@ def _renumbered(using: str, chosen: _DumpedModels) -> list[str]:
         return []
     instances = Instance.objects.using(using)
     # The app's tables may not have been made in this database.
-    if Instance._meta.db_table not in connections[using].introspection.table_names():
+    tables = connections[using].introspection.table_names()
+    if Instance._meta.db_table not in tables:
         return []
     kinds = list(instances.values_list("subject_type", flat=True).distinct())
     named = {get_user_model(), *(subject_model(using, kind) for kind in kinds)} if kinds else set()
+    if Design._meta.db_table in tables and Design.objects.using(using).exists():
+        named.add(get_user_model())
     return sorted(
         model._meta.label
         for model in named

@@ -98,6 +98,8 @@ class Command(OrchestraCommand):
 
 
 def _describe(problem: Problem) -> str:
+    if problem.design:
+        return f"Design {problem.design}: {problem}"
     where = [f"Instance {problem.instance}"] if problem.instance else []
     if problem.task and problem.sequence:
         where.append(f"task {problem.task}")

@@ -11,11 +11,12 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from orchestra.models import Event, Instance, Sweep
+from orchestra.models.design import DesignEvent
 from orchestra.models.seal import Seal
 from orchestra.models.sweep import Purge
 from orchestra.store import locks, sweeps
 from orchestra.store.database import chunks
-from orchestra.store.seals import entries
+from orchestra.store.seals import entries, releases
 from orchestra.store.seals.entries import Digests, Entry
 from orchestra.store.seals.keys import Key, Keys
 from orchestra.store.transitions import StatusTransitions
@@ -113,8 +114,8 @@ def newest_by_instance(events: QuerySet[Event]) -> dict[UUID, int]:
 class Chain:
     """The chain, locked until the end of the caller's transaction.
 
-    Its lock is the row of the `seals` sweep. Only that sweep, `forget` and purges take the lock.
-    Seals have no foreign keys, so adding one locks no row that a turn needs.
+    Its lock is the row of the `seals` sweep. Only that sweep, `forget`, purges and the verbs on
+    designs take the lock. Seals have no foreign keys, so adding one locks no row that a turn needs.
     """
 
     def __init__(self, using: str, lock_wait: locks.LockWait = locks.LockWait.FULL) -> None:
@@ -126,6 +127,15 @@ class Chain:
             while not (cursors := list(record.values_list("cursor", flat=True))):
                 sweeps.cursor(using, SWEEP)  # It inserts the row.
         self.cursor: Any = cursors[0]
+        if not Seal.objects.using(using).exists():  # Later, designs' events are sealed as written.
+            self.seal_design_events(DesignEvent.objects.using(using).all())
+
+    def seal_design_events(self, events: QuerySet[DesignEvent]) -> None:
+        kind, key = Seal.Kind.DESIGN.value, self.keys.newest
+        self.append(
+            Addition(kind, entry.design_id, entry.sequence, 0, entry.digests(key))
+            for entry in releases.load(events)
+        )
 
     def append(self, additions: Iterable[Addition]) -> int:
         """Add a seal for each addition, and count them."""

@@ -199,7 +199,7 @@ def load(events: QuerySet[Event]) -> list[Entry]:
         "instance__ended_at",
         Cast("data", TextField()),
     )
-    entries = [Entry(*row[:-1], _parsed(row[-1])) for row in rows]  # type: ignore[call-arg]
+    entries = [Entry(*row[:-1], parsed(row[-1])) for row in rows]  # type: ignore[call-arg]
     answers = [
         (entry, task_id(entry.data.get("task")))
         for entry in entries
@@ -224,10 +224,10 @@ def _tasks(using: str, ids: Iterable[UUID]) -> Iterable[AnsweredTask]:
     for chunk in chunks(ids):
         rows = Task.objects.using(using).filter(pk__in=chunk).values_list(*columns, *texts)
         for *row, data, seen in rows:
-            yield AnsweredTask(*row, _parsed(data), _parsed(seen))  # type: ignore[call-arg]
+            yield AnsweredTask(*row, parsed(data), parsed(seen))  # type: ignore[call-arg]
 
 
-def _parsed(text: str | None) -> Any:
+def parsed(text: str | None) -> Any:
     """Parse stored JSON. Text that cannot be parsed stands for itself."""
     try:
         return text and json.loads(text)

@@ -18,6 +18,10 @@ class Damage(StrEnum):
     TASK_DISAGREES = auto()
     TASK_WITHOUT_EVENT = auto()
     END_WITHOUT_EVENT = auto()
+    WRITTEN_WITHOUT_KEY = auto()
+    RELEASE_ALTERED = auto()
+    RELEASE_WITHOUT_EVENT = auto()
+    DESIGN_DISAGREES = auto()
     REMOVED_WITH_SEAL = auto()
     PURGED_WITH_DAMAGE = auto()
     SEAL_ALTERED = auto()
@@ -36,6 +40,12 @@ _SENTENCES = {
     Damage.TASK_DISAGREES: _("The task of event %(sequence)s disagrees with that event."),
     Damage.TASK_WITHOUT_EVENT: _("Task %(task)s is completed, but no event says so."),
     Damage.END_WITHOUT_EVENT: _("The instance has ended, but no event says so."),
+    Damage.WRITTEN_WITHOUT_KEY: _(
+        "Event %(sequence)s was inserted, or was written by a process without AUDIT_KEYS."
+    ),
+    Damage.RELEASE_ALTERED: _("The release of event %(sequence)s was altered or removed."),
+    Damage.RELEASE_WITHOUT_EVENT: _("The design has a release that no event published."),
+    Damage.DESIGN_DISAGREES: _("The active release is not the one that the last event left."),
     Damage.REMOVED_WITH_SEAL: _("The seal of event %(sequence)s was removed."),
     Damage.PURGED_WITH_DAMAGE: _("The history did not verify when it was purged."),
     Damage.SEAL_ALTERED: _("Seal %(position)s was altered, or was made without the key."),
@@ -58,6 +68,7 @@ class Problem(NamedTuple):
     sequence: int | None = None
     task: UUID | None = None
     position: int | None = None
+    design: UUID | None = None
 
     def __str__(self) -> str:
         return _SENTENCES[self.damage] % self._asdict()

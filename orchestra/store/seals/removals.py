@@ -11,6 +11,7 @@ from orchestra.store.database import chunks
 from orchestra.store.seals.chain import Addition, Chain, rows_of
 from orchestra.store.seals.entries import Entry
 from orchestra.store.seals.findings import DAMAGE_TO_SEALS
+from orchestra.store.seals.releases import DesignEntry
 from orchestra.store.seals.verification import Verification
 
 MATCHES_NOTHING = "0" * DIGEST_LENGTH
@@ -34,6 +35,23 @@ def seal_forgetting(chain: Chain, before: Entry, after: Entry) -> None:
     if not (key and before.task_matches(key, seal.digests)):
         digests = digests._replace(task_digest=MATCHES_NOTHING)
     chain.append([Addition(Seal.Kind.FORGET.value, seal.instance_id, seal.sequence, 0, digests)])
+
+
+def seal_forgetting_in_a_design(chain: Chain, before: DesignEntry, after: DesignEntry) -> None:
+    """Do as `seal_forgetting` does, for a design's event and its release."""
+    seals = Seal.objects.using(chain.using).filter(
+        instance_id=before.design_id, sequence=before.sequence
+    )
+    if not (rows := rows_of(seals.order_by("-position")[:1])):
+        return  # It was inserted.
+    seal, digests = rows[0], after.digests(chain.keys.newest)
+    key = seal.maker_among(chain.keys)
+    if not (key and before.event_matches(key, seal.digests)):
+        digests = digests._replace(event_digest=MATCHES_NOTHING)
+    if not (key and before.release_matches(key, seal.digests)):
+        digests = digests._replace(task_digest=MATCHES_NOTHING)
+    kind = Seal.Kind.DESIGN_FORGET.value
+    chain.append([Addition(kind, seal.instance_id, seal.sequence, 0, digests)])
 
 
 def seal_purge(chain: Chain, roots: list[UUID]) -> None:

@@ -12,11 +12,11 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.fields.json import KT
 
-from orchestra.models import Event, Instance, Task
+from orchestra.models import Design, Event, Instance, Task
 from orchestra.models.seal import Seal
 from orchestra.store.database import CHUNK, chunks
 from orchestra.store.legal_moves import FINAL_INSTANCE
-from orchestra.store.seals import chain, entries
+from orchestra.store.seals import chain, entries, publishing
 from orchestra.store.seals.chain import Head, SealRow
 from orchestra.store.seals.entries import Entry
 from orchestra.store.seals.findings import Damage, Problem, Totals
@@ -39,12 +39,13 @@ class Verification:
         self._events = Event.objects.using(using)
         self._tasks = Task.objects.using(using).filter(status=Task.Status.COMPLETED)
         self._instances = Instance.objects.using(using)
+        self._designs = Design.objects.using(using)
         self._unknown_key_id: str | None = None  # That of the last seal, if its key is unknown.
         self.totals = Totals(chain.head(using))
 
     def size(self) -> int:
         """Count the rows that `of_everything` will report progress on."""
-        tables = (self._seals, self._events, self._tasks, self._instances)
+        tables = (self._seals, self._events, self._tasks, self._instances, self._designs)
         return sum(rows.count() for rows in tables)
 
     def of_everything(
@@ -71,6 +72,8 @@ class Verification:
             yield from order.check([seal for seal, _ in page])
             yield from self._in_seals(page, may_lack_seals=order.is_broken)
         yield from self._without_seals(self._events, self._tasks, self._instances)
+        for window in self._windows(self._designs, CHUNK):
+            yield from publishing.without_seals(window, self.totals)
 
     def of_instances(self, ids: list[UUID]) -> Iterator[Problem]:
         """Check some instances by their own seals. This cannot tell that the chain is whole."""
@@ -109,6 +112,7 @@ class Verification:
         by_id = {entry.id: entry for entry in entries.load(events)}
         genuine = []
         suspects = []
+        of_designs = []
         for seal, event_id in page:
             if (key := seal.maker_among(self._keys)) is None:
                 yield from self._not_genuine(seal)
@@ -120,14 +124,18 @@ class Verification:
                 if seal.kind == Seal.Kind.DAMAGED_PURGE:
                     yield Problem(Damage.PURGED_WITH_DAMAGE, seal.instance_id)
                 continue
-            if seal.kind == Seal.Kind.FORGET:
+            if seal.kind in (Seal.Kind.FORGET, Seal.Kind.DESIGN_FORGET):
                 self.totals.forgotten += 1
             else:
                 self.totals.sealed += 1
+            if seal.kind in publishing.KINDS:
+                of_designs.append(seal)
+                continue
             entry = None if event_id is None else by_id.get(event_id)
             if damage := _damage(entry, seal, key):
                 suspects.append((seal, damage, entry))
         yield from self._unexplained(suspects) if suspects else ()
+        yield from publishing.in_seals(self._using, self._keys, of_designs)
         yield from self._missing_before(genuine) if may_lack_seals else ()
 
     def _not_genuine(self, seal: SealRow) -> Iterator[Problem]:
