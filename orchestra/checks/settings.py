@@ -58,7 +58,7 @@ def _check_values() -> Iterator[CheckMessage]:
         named = filter(None, read_policy(conf.get("RETENTION")))
         for name in (name for name in named if not catalogue.in_code(name)):
             message = f"ORCHESTRA['RETENTION'] names {name!r}, which is not defined in code."
-            hint = suggest(name, catalogue.names_in_code())
+            hint = f"{suggest(name, catalogue.names_in_code())} For a design, silence this check."
             yield checks.Warning(message, hint, id="orchestra.W006")
     except Mistake as mistake:
         yield Error(f"ORCHESTRA['RETENTION']: {mistake}.", mistake.hint, id="orchestra.E002")

@@ -1,4 +1,4 @@
-"""Checks on every workflow."""
+"""Checks on every workflow, and on every toolbox as if it were one."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +10,7 @@ from django.forms import BaseForm, BaseFormSet, BaseInlineFormSet, BaseModelForm
 
 from orchestra.checks.lanes import check_lanes
 from orchestra.checks.messages import check_unique_starts
+from orchestra.checks.toolboxes import as_a_workflow, check_offers
 from orchestra.core import soundness
 from orchestra.core.graph import functions, validation
 from orchestra.core.graph.document import CLEANUP
@@ -31,13 +32,19 @@ def check_workflows(**kwargs: Any) -> list[CheckMessage]:
     messages: list[CheckMessage] = []
     for definition in catalogue.all_in_code():
         messages += _check_workflow(definition)
-    return [*messages, *_check_shared_limits(), *check_lanes()]
+    of_toolboxes = {toolbox: as_a_workflow(toolbox) for toolbox in toolboxes.values()}
+    for toolbox, definition in of_toolboxes.items():
+        for message in [*_check_workflow(definition), *check_offers(toolbox)]:
+            message.obj = toolbox
+            messages.append(message)
+    definitions = [*catalogue.all_in_code(), *of_toolboxes.values()]
+    return [*messages, *_check_shared_limits(definitions), *check_lanes()]
 
 
-def _check_shared_limits() -> Iterator[CheckMessage]:
+def _check_shared_limits(definitions: list[Definition]) -> Iterator[CheckMessage]:
     """Require all steps that share a named limit to give it the same numbers."""
     first_uses: dict[str, tuple[str, object]] = {}
-    for definition in catalogue.all_in_code():
+    for definition in definitions:
         name = definition.name
         for node in () if definition.problems else definition.graph.nodes.values():
             if isinstance(node, StepSpec) and (limit := node.limit) and limit.name:

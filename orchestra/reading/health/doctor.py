@@ -5,18 +5,19 @@ from collections.abc import Iterator
 from django.utils import timezone
 
 from orchestra.models import Instance, Message, Resource, Sweep
-from orchestra.reading.health import backlogs, figures, handlers, notices, workers
+from orchestra.reading.health import backlogs, designs, figures, handlers, notices, workers
 from orchestra.store import invariants, leases
 from orchestra.store.seals import following, keys
 from orchestra.store.sql import vendors
 
 
 def errors(using: str) -> Iterator[str]:
-    """Yield a sentence for each broken invariant, and for each missing handler."""
+    """Yield a sentence for each broken invariant, and for all that workflows need and lack."""
     for what, ids in invariants.broken(using):
         if examples := [str(id) for id in ids[:3]]:
             yield f"{ids.count()} instance(s): {what}. For example {', '.join(examples)}."
     yield from handlers.missing(using)
+    yield from designs.unfit(using)
 
 
 def warnings(using: str) -> Iterator[str]:

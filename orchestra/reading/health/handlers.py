@@ -18,6 +18,7 @@ from orchestra.core.kernel.host import Fault
 from orchestra.definition.bindings import binding, is_overruled, remedy
 from orchestra.definition.catalogue import catalogue
 from orchestra.models import Instance, Token, WorkflowVersion
+from orchestra.reading.health import designs
 from orchestra.store import versions
 
 
@@ -54,8 +55,15 @@ def missing(using: str) -> Iterator[str]:
             yield fault.message
             continue
         live = Instance.objects.using(using).live().filter(version=version)
+        if graph.document.release and catalogue.for_graph(graph) is None:
+            yield _needed_by_a_release(version, designs.why_undefined(version), live.count())
+            continue
         for node, role, affected in _unbound(live, version, graph):
-            if count := affected.count():
+            if not (count := affected.count()):
+                continue
+            if graph.document.release:
+                yield _needed_by_a_release(version, designs.function_at(version, node, role), count)
+            else:
                 yield (
                     f"{version} has no handler for {node!r}, which {count} live instance(s) need. "
                     f"{remedy(graph, node, role)}, or migrate them."
@@ -72,6 +80,11 @@ def missing(using: str) -> Iterator[str]:
                     f"{version} calls {call.workflow!r} at {call.id!r}, which {count} live "
                     "instance(s) need. Define that workflow, or migrate them."
                 )
+
+
+def _needed_by_a_release(version: WorkflowVersion, lack: str, count: int) -> str:
+    name = designs.name_of(version)
+    return f"{count} live instance(s) of {name} need {lack}. Put it back, or migrate them."
 
 
 def _missing_facts(
