@@ -8,6 +8,7 @@ people      whom a design may name, and finding them for an instance
 forms       the forms that an author builds, which are Camunda Forms, and `questions` for their
             fields, `visibility` for when one is shown, `roster` for whom one for a person offers,
             `form_edits` and `form_checks`
+tables      the decision tables that an author fills in, which are DMN
 assembly    turning a blueprint into a definition
 problems    what an author must or should put right
 wording     a node's settings in words, and `difference` for what a draft changes

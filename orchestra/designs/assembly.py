@@ -22,10 +22,11 @@ from orchestra.definition.options import ForEach, Schedule
 from orchestra.definition.requests import RequestOptions
 from orchestra.definition.toolbox import Toolbox
 from orchestra.designs import blueprint as parts
-from orchestra.designs import conditions, fields, forms, keys, steps, values
+from orchestra.designs import conditions, fields, forms, keys, steps, tables, values
 from orchestra.designs.blueprint import START, Blueprint, Exit, Node, People, Time
 from orchestra.designs.people import Approvers, Finder, Recipients
 from orchestra.designs.shape import Flow, Shape, branch_of, parallel_of
+from orchestra.designs.tables import running
 from orchestra.models.fields import digest
 
 Handle = wiring.Node[Any]
@@ -51,6 +52,7 @@ class Assembly:
         self._scopes: dict[str, Scope[Any]] = {}  # By the id of the parallel node.
         self._handles: dict[str, Handle] = {}
         self._catchers: set[str] = set()
+        self._group_fields = tables.group_fields(blueprint)
         self._start_form = self._form_to_start()
         nodes = [node for node in self._shape.in_order if node.id in self._shape.reachable]
         for node in nodes:
@@ -143,7 +145,7 @@ class Assembly:
         return self._builder(node).task(
             node.id,
             users=self._users(node, "users", node.people) or [],
-            groups=list(node.people.groups),
+            groups=self._groups(node),
             exclude=self._users(node, "exclude", node.excluded),
             due=self._duration(node.due),
             description=node.instructions,
@@ -179,6 +181,13 @@ class Assembly:
         return self._builder(node).receive(node.id, node.message, match=match, **options)
 
     def _table(self, node: parts.Table) -> Handle:
+        facts = self.toolbox._facts
+        private = {*facts.private, *(f"facts.{name}" for name in facts.private)}
+        for task in self.blueprint.nodes:
+            if isinstance(task, parts.Task) and task.is_private:
+                private |= {field.path for field in forms.fields_of(task.form)}
+        offered = {name for name in facts.declared if facts.path_of(name)}
+        self.draft.bind(node.id, "run", running.function_for(node, offered, private))
         return self._builder(node)._add("step", node.id, **self._names(node))
 
     def _assign(self, node: parts.Assign) -> Handle:
@@ -288,7 +297,13 @@ class Assembly:
         return timedelta(**{time.unit: time.amount})
 
     def _finder(self, people: People) -> Finder:
-        return Finder(people, self.toolbox)
+        return Finder(people, self.toolbox, self._group_fields)
+
+    def _groups(self, node: parts.ForPeople) -> Any:
+        """Return the option that gives a task's groups, of which a table may have chosen some."""
+        if self._group_fields.isdisjoint(node.people.fields):
+            return list(node.people.groups)
+        return self._bound(node, "groups", self._finder(node.people).groups, node.people)
 
     def _users(self, node: Node, role: str, people: People) -> Any:
         """Return the option that gives the users whom `people` names, or None if it names none."""

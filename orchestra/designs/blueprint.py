@@ -45,7 +45,7 @@ Paths = Annotated[tuple[Path, ...], Field(max_length=MAX_PEOPLE)]
 Form = dict[str, Any]  # A Camunda Form.
 
 ValueType = Literal[
-    "text", "number", "date", "boolean", "choice", "person", "file", "list", "other"
+    "text", "number", "date", "boolean", "choice", "person", "group", "file", "list", "other"
 ]
 Comparison = Literal[
     "is",

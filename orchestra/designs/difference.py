@@ -9,6 +9,8 @@ from orchestra.designs import blueprint as parts
 from orchestra.designs import forms
 from orchestra.designs.blueprint import START, Exit, Node
 from orchestra.designs.setting import Setting
+from orchestra.designs.tables import changes as table_changes
+from orchestra.designs.tables.cells import Cells
 from orchestra.designs.wording import Wording, name_of_node
 
 _UNNAMED = (parts.Merge, parts.Join)
@@ -74,6 +76,8 @@ class _Comparison:
         if was.label != now.label:
             yield _("“%(old)s” is renamed “%(new)s”.") % {"old": name_of_node(was), "new": name}
         details = [*self._settings(was, now), *self._forms(was, now)]
+        if isinstance(now, parts.Table):
+            details += table_changes.between(Cells(self._old, was), Cells(self._new, now))
         if not details and was.model_dump(exclude=_PLACE) != now.model_dump(exclude=_PLACE):
             details.append(_("Its settings are changed."))  # No change may go untold.
         for detail in (*details, *self._flows(was, now)):

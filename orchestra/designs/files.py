@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from orchestra.core.kernel.host import Person
 from orchestra.core.values.mistakes import show
 from orchestra.designs import blueprint as parts
-from orchestra.designs import drafts, needs
+from orchestra.designs import drafts, needs, tables
 from orchestra.designs.blueprint import Blueprint, Part, People
 from orchestra.designs.setting import Setting, find_toolbox
 from orchestra.exceptions import InvalidInput
@@ -110,5 +110,6 @@ def _with_users(blueprint: Blueprint, convert: Callable[[str], str | None]) -> B
             for name, who in vars(node).items()
             if isinstance(who, People) and who.users
         }
-        nodes.append(node.changed(**changes) if changes else node)
+        changed = node.changed(**changes) if changes else node
+        nodes.append(tables.with_users(changed, convert))
     return blueprint.changed(nodes=tuple(nodes))

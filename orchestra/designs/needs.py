@@ -6,7 +6,7 @@ from orchestra.core.graph import facts_used
 from orchestra.core.values.mistakes import show
 from orchestra.definition.catalogue import catalogue
 from orchestra.designs import blueprint as parts
-from orchestra.designs import steps
+from orchestra.designs import steps, tables
 from orchestra.designs.assembly import Assembly, origin_of
 from orchestra.designs.blueprint import People
 from orchestra.designs.setting import Setting
@@ -27,6 +27,8 @@ def lacking_facts(setting: Setting) -> list[str]:
     """Name the facts that a blueprint reads, and that the toolbox does not offer."""
     paths = {path for who in setting.all_people for path in who.fields}
     paths |= {getattr(node, "each", "") for node in setting.blueprint.nodes}
+    grids = map(tables.grid_of, setting.blueprint.nodes)
+    paths |= {column.key for grid in grids for column in grid.inputs}
     used = {path.removeprefix("facts.") for path in paths if path.startswith("facts.")}
     built = Assembly(setting.name, setting.blueprint, setting.toolbox).definition(setting.tenant)
     used |= {name for _, name in facts_used.everywhere(built.graph_as_written.document.dump())}

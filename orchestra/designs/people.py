@@ -1,7 +1,7 @@
 """Whom a design may name, and who that is for one instance."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -84,6 +84,7 @@ class Finder:
 
     people: People
     toolbox: Toolbox
+    group_fields: frozenset[str] = frozenset()  # The fields that hold a group, and not a person.
 
     def __call__(self, ctx: Context[Any]) -> list[Any]:
         """Return the users' primary keys."""
@@ -92,10 +93,15 @@ class Finder:
         if self.people.requester:
             found.append(ctx.instance.started_by_id)
         for path in self.people.fields:
-            found += _keys_in(value_of(ctx, path))
+            found += [] if path in self.group_fields else _keys_in(value_of(ctx, path))
         for node in self.people.answerers:
             found += ctx.variables.get(keys.ANSWERED_BY, {}).get(node, ())
         return eligibility.keys_from(dict.fromkeys(str(key) for key in found if key is not None))
+
+    def groups(self, ctx: Context[Any]) -> list[str]:
+        """Return the names of the groups, with those that a table has chosen."""
+        chosen = (value_of(ctx, path) for path in self.people.fields if path in self.group_fields)
+        return list(dict.fromkeys([*self.people.groups, *map(str, filter(None, chosen))]))
 
     def of_function(self, ctx: Context[Any], name: str) -> list[Any]:
         return _keys_in(self.toolbox._people[name].function(ctx))
@@ -109,7 +115,7 @@ class Recipients:
 
     def __call__(self, ctx: Context[Any]) -> list[Any]:
         tenant = ctx.instance.tenant
-        members = members_of(self.named.people.groups, tenant)
+        members = members_of(self.named.groups(ctx), tenant)
         named = get_user_model()._base_manager.using(alias()).filter(pk__in=self.named(ctx))
         return [*named, *members]
 
@@ -127,9 +133,9 @@ class Approvers:
     def __call__(self, ctx: Context[Any]) -> list[Any]:
         barred = {*self.excluded(ctx), ctx.instance.started_by_id}
         people = self.named.people
-        found = Finder(people.changed(functions=()), self.named.toolbox)(ctx)
+        found = replace(self.named, people=people.changed(functions=()))(ctx)
         sources = {name: self.named.of_function(ctx, name) for name in people.functions}
-        for group in people.groups:
+        for group in self.named.groups(ctx):
             members = members_of([group], ctx.instance.tenant).order_by("pk")
             sources[group] = list(members.values_list("pk", flat=True))
         for name, given in sources.items():

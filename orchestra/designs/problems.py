@@ -16,11 +16,25 @@ from orchestra.definition.catalogue import catalogue
 from orchestra.definition.options import Schedule
 from orchestra.definition.toolbox import BUILT_IN
 from orchestra.designs import blueprint as parts
-from orchestra.designs import conditions, form_checks, forms, keys, loops, people, steps, values
+from orchestra.designs import (
+    conditions,
+    form_checks,
+    forms,
+    keys,
+    loops,
+    people,
+    steps,
+    tables,
+    values,
+)
 from orchestra.designs.assembly import Assembly, origin_of
 from orchestra.designs.blueprint import START, Condition, Node, People
 from orchestra.designs.setting import Setting
+from orchestra.designs.tables import flaws
+from orchestra.designs.tables.cells import Cells
 from orchestra.designs.values import Field
+
+MAX_FLAWS = 5  # Of a table's errors, and of its warnings. Its own page lists them all.
 
 
 class Problem(NamedTuple):
@@ -176,7 +190,7 @@ class _Check:
             node.people == People(requester=True) and node.excluded.requester
         ):
             yield _("Nobody can do this, since all who may are also excluded.")
-        if node.excluded.groups:
+        if self._has_groups(node.excluded):
             yield _("A group cannot be excluded.")
         yield from self._people(node, node.people)
         yield from self._people(node, node.excluded, are_needed=False)
@@ -206,6 +220,18 @@ class _Check:
         if any(not name.isidentifier() or name in keys.RESERVED for name in node.keeps):
             yield _("A value of the message has a name that cannot be used.")
         yield from self._own_fields(node, (Field(name, name, "other") for name in node.keeps))
+
+    def _table(self, node: parts.Table) -> Iterator[str]:
+        if cause := tables.why_unreadable(node):
+            yield cause
+            return
+        grid = tables.grid_of(node)
+        yield from self._own_fields(node, tables.outputs_of(node))
+        found = flaws.of(Cells(self._setting, node), grid)
+        yield from [flaw.text for flaw in found if flaw.level == "error"][:MAX_FLAWS]
+        yield from [Warn(flaw.text) for flaw in found if flaw.level == "warning"][:MAX_FLAWS]
+        offered = self._setting.directory.groups
+        yield from self._groups(name for name in grid.named("group") if name in offered)
 
     def _assign(self, node: parts.Assign) -> Iterator[str]:
         if not node.variable:
@@ -269,7 +295,9 @@ class _Check:
             if name not in self._toolbox._people:
                 yield _("The site does not offer “%s” as a way to find people.") % name
         for path in who.fields:
-            yield from self._reading(node, path, "person")
+            yield from self._reading(
+                node, path, "group" if path in self._group_fields else "person"
+            )
         for id in who.answerers:
             if not isinstance(self._shape.nodes.get(id), parts.ForPeople):
                 yield _("It names whoever did a step that has been removed.")
@@ -285,8 +313,15 @@ class _Check:
             elif name not in self._groups_with_members:
                 yield Warn(_("Nobody is in the group “%s”.") % name)
 
+    def _has_groups(self, who: People) -> bool:
+        return bool(who.groups or self._group_fields.intersection(who.fields))
+
+    @cached_property
+    def _group_fields(self) -> frozenset[str]:
+        return tables.group_fields(self._setting.blueprint)
+
     def _can_list_members(self, who: People) -> Iterator[str]:
-        if who.groups and not people.can_list_members():
+        if self._has_groups(who) and not people.can_list_members():
             yield _("The site cannot tell which members of a group are in this tenant.")
 
     @cached_property

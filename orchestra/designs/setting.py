@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from orchestra.definition.toolbox import Toolbox, toolbox_named
 from orchestra.designs import blueprint as parts
+from orchestra.designs import tables
 from orchestra.designs.blueprint import Blueprint, People
 from orchestra.designs.fields import Fields
 from orchestra.designs.people import Directory
@@ -47,7 +48,11 @@ class Setting:
     @cached_property
     def all_people(self) -> list[People]:
         settings = (value for node in self.blueprint.nodes for value in vars(node).values())
-        return [value for value in settings if isinstance(value, People)]
+        found = [value for value in settings if isinstance(value, People)]
+        for grid in map(tables.grid_of, self.blueprint.nodes):
+            users, groups = tuple(grid.named("person")), tuple(grid.named("group"))
+            found += [People.model_construct(users=users, groups=groups)] if users or groups else []
+        return found
 
     @cached_property
     def named_users(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from orchestra.designs import blueprint as parts
-from orchestra.designs import conditions, forms, keys, values
+from orchestra.designs import conditions, forms, keys, tables, values
 from orchestra.designs.blueprint import Exit, Node, People, Time
 from orchestra.designs.setting import Setting
 from orchestra.words import in_words, listed, name_of
@@ -102,7 +102,10 @@ class Wording:
             tool = self._setting.toolbox._people.get(name)
             yield f"functions:{name}", str(tool.label) if tool else name
         for path in who.fields:
-            yield f"fields:{path}", _("The person in “%s”") % self.of_field(node, path)
+            field = self._setting.fields.find(node, path)
+            is_a_group = field and field.type == "group"
+            text = _("The group in “%s”") if is_a_group else _("The person in “%s”")
+            yield f"fields:{path}", text % self.of_field(node, path)
         for id in who.answerers:
             step = name_of_node(self._nodes[id]) if id in self._nodes else "…"
             yield f"answerers:{id}", _("Whoever did “%s”") % step
@@ -125,6 +128,8 @@ class Wording:
             return self._wait(node)
         if isinstance(node, parts.Start) and (count := len(list(forms.fields_of(node.form)))):
             return ngettext("%d question", "%d questions", count) % count
+        if count := len(tables.grid_of(node).rows):
+            return ngettext("%d row", "%d rows", count) % count
         return ""
 
     def settings_of(self, node: Node) -> dict[str, str]:

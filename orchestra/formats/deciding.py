@@ -43,6 +43,10 @@ class Decider:
         except (dmn.DecisionError, Mistake) as error:
             # `Fatal` skips the retries, which would decide on the same variables again.
             raise Fatal(str(error)) from None
+        return Decided(value, self._history(trace))
+
+    def _history(self, trace: dmn.Trace) -> dict[str, Any]:
+        """Return what the step's event says of the decision."""
         tables = [
             {
                 "id": part.id,
@@ -59,8 +63,7 @@ class Decider:
             for part in self.decision.with_requirements()
             if isinstance(part, dmn.Decision) and part.id in trace.matches
         ]
-        history = {"decision": self.decision.name, "tables": tables, "remarks": trace.remarks[:3]}
-        return Decided(value, history)
+        return {"decision": self.decision.name, "tables": tables, "remarks": trace.remarks[:3]}
 
     def _shaped(self, value: Any, trace: dmn.Trace) -> Any:
         """Return the decision's value in the form that `shape` asks for."""

@@ -55,10 +55,11 @@ def _offers(panel: Panel, users: list[Any], name: str) -> list[tuple[str, list[t
     setting, node = panel.setting, panel.node
     earlier = setting.shape.before(node.id) - {node.id}
     fields = setting.fields.at(node).values()
+    types = ("person",) if name == "excluded" else ("person", "group")
     of_the_request = People.model_construct(
         requester=name == "excluded" or getattr(node, "need", "one") == "one",
         functions=tuple(setting.toolbox._people),
-        fields=tuple(field.path for field in fields if field.type == "person"),
+        fields=tuple(field.path for field in fields if field.type in types),
         answerers=tuple(
             one.id
             for one in setting.shape.in_order

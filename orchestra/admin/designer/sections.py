@@ -7,6 +7,7 @@ from django import forms as django_forms
 from django.conf import settings
 from django.utils.html import escape
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from orchestra.admin.designer import paths
 from orchestra.admin.designer.editing import Editing
@@ -19,12 +20,15 @@ from orchestra.core.graph.draft import MAX_STAGE
 from orchestra.definition.catalogue import WorkflowLabels
 from orchestra.definition.toolbox import BUILT_IN
 from orchestra.designs import blueprint as parts
-from orchestra.designs import forms, keys, steps
+from orchestra.designs import forms, keys, steps, tables
 from orchestra.designs.blueprint import MAX_LABEL, MAX_TEXT, MAX_VALUE, Node
+from orchestra.designs.tables.cells import Cells
+from orchestra.designs.tables.changes import row_in_words
 from orchestra.designs.wording import NEEDS
 from orchestra.models.stage import StageField
 from orchestra.words import as_the_site
 
+_ROWS_SHOWN = 5  # Of a table.
 _SETTINGS = "settings"  # The prefix of a toolbox step's own form.
 
 
@@ -104,7 +108,7 @@ def _for_people(panel: Panel, first: Section) -> None:
     assert isinstance(node, parts.ForPeople)
     is_approval = isinstance(node, parts.Approval)
     add_picker(panel, first, "people", _("Who approves") if is_approval else _("Who does it"))
-    if is_approval and _may_be_several(node):
+    if is_approval and _may_be_several(node, panel.setting.blueprint):
         first.row(panel.setting_input("need", select(_("If they are several"), NEEDS, saves=True)))
     add_picker(panel, first, "excluded", _("But never"))
     first.row(panel.setting_input("instructions", _text_for_people(panel, _("Instructions"))))
@@ -126,10 +130,11 @@ def _for_people(panel: Panel, first: Section) -> None:
     paths.add_timeout(panel, timing)
 
 
-def _may_be_several(node: parts.ForPeople) -> bool:
+def _may_be_several(node: parts.ForPeople, blueprint: parts.Blueprint) -> bool:
     who = node.people
     count = len((*who.users, *who.fields, *who.answerers))
-    return bool(who.groups or who.functions) or count > 1 or getattr(node, "need", "") != "one"
+    has_a_group = who.groups or {*who.fields} & tables.group_fields(blueprint)
+    return bool(has_a_group or who.functions) or count > 1 or getattr(node, "need", "") != "one"
 
 
 def _text_for_people(panel: Panel, label: str) -> django_forms.Field:
@@ -178,7 +183,16 @@ def _receive(panel: Panel, first: Section) -> None:
 
 
 def _table(panel: Panel, first: Section) -> None:
-    first.row(Link(panel.editing.url("table", panel.node.id), _("Open the table")))
+    cells = Cells(panel.setting, panel.node)
+    grid = cells.relabelled(tables.grid_of(panel.node))
+    for row in grid.rows[:_ROWS_SHOWN]:
+        first.row(Words(row_in_words(cells, grid, row), "text"))
+    if (more := len(grid.rows) - _ROWS_SHOWN) > 0:
+        first.row(Words(ngettext("And %d more row.", "And %d more rows.", more) % more))
+    action = _("Open the table") if grid.columns else _("Fill in the table")
+    first.row(Link(panel.editing.url("table", panel.node.id), action))
+    if grid.outputs:
+        first.row(Words(_("Later steps can test its results, or pick their people from them.")))
 
 
 def _assign(panel: Panel, first: Section) -> None:
