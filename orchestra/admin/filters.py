@@ -10,7 +10,10 @@ from django.http import HttpRequest
 from django.utils import formats
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.models import Task, Token, presentation
+from orchestra import tenancy
+from orchestra.definition.catalogue import catalogue
+from orchestra.models import Task, Token, WorkflowVersion, presentation
+from orchestra.models.version import nodes_of
 from orchestra.reading.health import backlogs, figures
 from orchestra.reading.health.overview import OVERDUE, labels_for, versions_of
 from orchestra.reading.insight import conditions
@@ -119,6 +122,10 @@ class LinkedFilter(admin.SimpleListFilter):
         if "version" in request.GET:
             found = versions.filter(pk=request.GET["version"]).first()
             self.workflow, self.version = found or ("", None)
+        self.versions = WorkflowVersion.objects.using(alias()).filter(name=self.workflow)
+        tenant = tenancy.sole_tenant(request)
+        if (owner := request.GET.get("owner") if tenant is None else tenant) is not None:
+            self.versions = self.versions.filter(tenant__in={"", owner})
         try:
             self._condition = self.condition(value)
             return [(value, self.describe(value))]
@@ -134,7 +141,12 @@ class LinkedFilter(admin.SimpleListFilter):
 
     def describe(self, value: str) -> str:
         """Return the sidebar's text for `value`. By default, the label of the node with that id."""
-        return spoken(presentation.shown_node(self.workflow, self.version, _ids(value)[0]).label)
+        node = _ids(value)[0]
+        version = self.version
+        if version is None and not catalogue.in_code(self.workflow):
+            newest = self.versions.order_by("-tenant", "-number").values_list("pk", flat=True)[:20]
+            version = next((one for one in newest if node in nodes_of(alias(), one)), None)
+        return spoken(presentation.shown_node(self.workflow, version, node).label)
 
 
 def _ids(value: str) -> list[str]:
@@ -237,13 +249,37 @@ class Late(LinkedFilter):
         """Match the late instances among those that finished in a period, or are still open."""
         period = Period.parse(value)
         counted = conditions.finished_in(period) | conditions.open_since(period)
-        return counted & conditions.was_late(self.workflow)
+        return counted & conditions.was_late(self.versions)
 
     def describe(self, value: str) -> str:
         return str(_("Late"))
 
 
-BEHIND_FIGURES = [AtNode, StoppedAt, Started, Finished, Took, Late, Visited, FailedAt, Reworked]
+class Owner(LinkedFilter):
+    """Keeps the instances on one tenant's own designs, or with no value those on the others."""
+
+    title = _("design of")
+    parameter_name = "owner"
+
+    def condition(self, value: str) -> Q:
+        return Q(version__tenant=value)
+
+    def describe(self, value: str) -> str:
+        return value or str(_("No tenant"))
+
+
+BEHIND_FIGURES = [
+    Owner,
+    AtNode,
+    StoppedAt,
+    Started,
+    Finished,
+    Took,
+    Late,
+    Visited,
+    FailedAt,
+    Reworked,
+]
 
 
 def days_of(period: Period) -> str:

@@ -363,7 +363,7 @@ class CorrectionForm(RepairForm):
 class MigrateForm(RepairForm):
     to = forms.IntegerField(
         label=_("To version"),
-        help_text=_("A version's number. Leave it empty for today's code."),
+        help_text=_("A version's number. Leave it empty for the current version."),
         min_value=1,
         max_value=10**9,
         required=False,
@@ -388,16 +388,25 @@ class MigrateForm(RepairForm):
     def clean(self) -> dict[str, Any]:
         """Show the preview again if the form or the code has changed since the last preview."""
         data = self.cleaned_data
+        if data.get("to") and self._are_numbered_apart():
+            text = gettext("These are on several tenants’ designs, whose numbers differ.")
+            self.add_error("to", text)
         # A form with errors gets no preview.
         now = "" if self.errors else self._digests(data["to"], data["mapping"])
         previewed = self.data.get("previewed", now)
         if now and previewed != now and "confirmed" in self.data:
             if previewed.partition(":")[0] == now.partition(":")[0]:
-                self.warning = gettext("Other code has been deployed. Check the new preview.")
+                self.warning = gettext("The current version has changed. Check the new preview.")
             else:
                 self.warning = gettext("You have changed the form. Check the new preview.")
         self.data = {**self.request.POST.dict(), "previewed": now or "none"}
         return data
+
+    def _are_numbered_apart(self) -> bool:
+        """Say whether the instances are on designs of more than one owner."""
+        used = {row.version_id for row in self.rows}
+        stored = WorkflowVersion.objects.using(alias()).filter(pk__in=used)
+        return len(set(stored.values_list("tenant", flat=True))) > 1
 
     def before_acting(self) -> None:
         """Store the deployed versions, unless the operator chose a version by number.

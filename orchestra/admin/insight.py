@@ -22,13 +22,13 @@ from django.utils.translation import gettext_lazy as _
 from orchestra import tenancy
 from orchestra.admin import charts, definitions
 from orchestra.admin.base import ReadOnlyAdmin, admin_url
-from orchestra.admin.filters import FORMERLY, days_of
+from orchestra.admin.filters import FORMERLY, Owner, days_of
 from orchestra.core import diagram
 from orchestra.core.kernel.host import Fault
-from orchestra.definition.catalogue import catalogue
+from orchestra.definition.catalogue import WorkflowLabels, catalogue
 from orchestra.models import Instance, WorkflowVersion, presentation
 from orchestra.models.version import nodes_of
-from orchestra.reading.health.overview import labels_for, versions_of
+from orchestra.reading.health.overview import versions_of
 from orchestra.reading.insight import periods, sampling
 from orchestra.reading.insight.figures import Ending, Insight, NodeFigures
 from orchestra.reading.insight.periods import Period
@@ -67,13 +67,28 @@ class PeriodForm(forms.Form):
 def page(admin: ReadOnlyAdmin, request: HttpRequest, workflow: str) -> HttpResponse:
     """Show a workflow's figures for the chosen period or the last 30 days, as a page or CSV."""
     definitions.check_permission(admin, request)
-    if not (stored := list(versions_of(request).filter(name=workflow).order_by("-number")[:20])):
+    named = versions_of(request).filter(name=workflow)
+    visible = tenancy.confine(Instance.objects.using(alias()).all(), request)
+    tenant = tenancy.sole_tenant(request)
+    # Tenants' designs of one name are different workflows. Whoever sees all gets one at a time.
+    owners = [] if tenant is not None else sorted(set(named.values_list("tenant", flat=True)))
+    narrowed = {}
+    if any(owners):
+        tenant = request.GET.get(Owner.parameter_name, owners[0])
+        if tenant not in owners:
+            raise Http404
+        named, visible = named.filter(tenant=tenant), visible.filter(version__tenant=tenant)
+        narrowed = {Owner.parameter_name: tenant}
+    if not (stored := list(named.order_by("-tenant", "-number")[:20])):
         raise Http404
+    tenant = tenant or ""
     period = Period.ending_today(30)
     is_given = bool({"first", "last"} & request.GET.keys())
     form = PeriodForm(request.GET if is_given else None, initial=vars(period), label_suffix="")
     context = {
-        "title": _("Insight: %s") % labels_for(request)[workflow],
+        "title": _("Insight: %s") % WorkflowLabels(tenant)[workflow],
+        "owners": owners if narrowed else [],
+        "owner": tenant,
         "form": form,
         "presets": [
             *((gettext("%d days") % days, Period.ending_today(days)) for days in PRESETS),
@@ -82,9 +97,9 @@ def page(admin: ReadOnlyAdmin, request: HttpRequest, workflow: str) -> HttpRespo
     }
     if is_given and not form.is_valid():
         return admin.page_response(request, "insight", **context)
-    visible = tenancy.confine(Instance.objects.using(alias()).all(), request)
-    figures = Insight(visible, workflow, Period(**form.cleaned_data) if is_given else period)
-    report = InsightReport(admin, figures, stored, request.GET.get("heat", ""))
+    period = Period(**form.cleaned_data) if is_given else period
+    figures = Insight(visible, workflow, period, tenant)
+    report = InsightReport(admin, figures, stored, request.GET.get("heat", ""), narrowed)
     if request.GET.get("format") == "csv":
         return report.as_csv()
     return admin.page_response(request, "insight", **context, report=report, figures=figures)
@@ -96,26 +111,31 @@ class InsightReport:
     sample_size = sampling.SIZE
 
     def __init__(
-        self, admin: ReadOnlyAdmin, figures: Insight, stored: list[WorkflowVersion], heat: str
+        self,
+        admin: ReadOnlyAdmin,
+        figures: Insight,
+        stored: list[WorkflowVersion],
+        heat: str,
+        narrowed: dict[str, str],
     ) -> None:
         """Choose the version to draw: the deployed one if it is in `stored`, or else the newest.
 
         `stored` has the workflow's versions, newest first. `heat` is a key of `HEATS`, and chooses
-        the figure that colours the diagram.
+        the figure that colours the diagram. Every link has the filters in `narrowed`.
         """
         self._list = admin_url(admin.admin_site, "instance_changelist")
         self._figures = figures
         self._stored = stored
-        definition = catalogue.current(figures.workflow, stored[0].tenant)
-        current = [version for version in stored if definition and version.pk == definition.version]
-        self._drawn = (current or stored)[0]
+        self._filters = {"workflow": figures.workflow, **narrowed}
+        current = catalogue.current_version(figures.workflow, stored[0].tenant)
+        self._drawn = next((version for version in stored if version.pk == current), stored[0])
         self.heat = heat if heat in HEATS else "wait"
         self.heats = [(name, label) for name, (label, *_) in HEATS.items()]
         self.days = days_of(figures.period)
 
     def link(self, **filters: Any) -> str:
         """Return the URL of the list of this workflow's instances, with these filters."""
-        return f"{self._list}?{urlencode({'workflow': self._figures.workflow, **filters})}"
+        return f"{self._list}?{urlencode(self._filters | filters)}"
 
     def headlines(self) -> list[tuple[str, Any, str]]:
         """Return (value, label, URL) for each figure at the top of the page."""

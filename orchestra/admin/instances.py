@@ -26,8 +26,7 @@ from orchestra.words import length_of
 
 def _is_outdated(instance: Instance) -> bool:
     """Say whether a new instance of the same workflow would get another version, or none."""
-    definition = catalogue.current(instance.workflow, instance.tenant)
-    return definition is None or definition.version != instance.version_id
+    return catalogue.current_version(instance.workflow, instance.tenant) != instance.version_id
 
 
 def _is_redrivable(instance: Instance) -> bool:

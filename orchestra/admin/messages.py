@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 
-from orchestra import engine
+from orchestra import engine, tenancy
 from orchestra.admin import finding
 from orchestra.admin.base import admin_url, row_url
 from orchestra.admin.creating import CreationForm
@@ -41,9 +41,9 @@ REPAIRS = (
 )
 
 
-def known_names() -> list[str]:
-    """List the names of the messages that the deployed workflows send or wait for."""
-    nodes = (node for definition in catalogue.all_in_code() for node in definition.nodes.values())
+def known_names(tenant: str = "") -> list[str]:
+    """List the names of the messages that a tenant's workflows send or wait for."""
+    nodes = (node for definition in catalogue.all(tenant) for node in definition.nodes.values())
     return sorted({str(node["message"]) for node in nodes if node.get("message")})
 
 
@@ -88,7 +88,7 @@ def send(admin: RepairAdmin, request: HttpRequest) -> HttpResponse:
         title=_("Send a message"),
         explanation=_("It goes to the token that has waited longest for it, or is kept for one."),
         form=form,
-        suggestions=known_names(),
+        suggestions=known_names(tenancy.sole_tenant(request) or ""),
         button=_("Send"),
     )
 

@@ -19,6 +19,7 @@ from orchestra.definition.definitions import Definition
 from orchestra.exceptions import AlreadyRunning, OrchestraError
 from orchestra.models import Instance
 from orchestra.models.instance import subject_key
+from orchestra.store import designs
 from orchestra.store.database import alias
 
 MAX_OFFERED = 10
@@ -68,13 +69,17 @@ def start(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
     if not request.user.has_perm("orchestra.start_instance"):
         raise PermissionDenied
     form = StartForm(request)
-    # A workflow with problems does not compile, and so cannot be started.
     tenant = tenancy.sole_tenant(request) or ""
+    tenants: list[str] = []
+    if "tenant" in form.fields:  # The operator sees all tenants, and each may have its own designs.
+        tenants = designs.tenants(alias())
+        tenant = next((one for one in tenants if one == request.GET.get("tenant")), "")
+        form.initial["tenant"] = tenant
+    # A workflow with problems does not compile, and so cannot be started.
     startable = {flow.name: flow for flow in catalogue.all(tenant) if not flow.problems}
     if (definition := startable.get(request.GET.get("workflow", ""))) is None:
-        return admin.page_response(
-            request, "start", title=_("Start a workflow"), workflows=startable
-        )
+        choices = {"workflows": startable, "tenants": tenants, "tenant": tenant}
+        return admin.page_response(request, "start", title=_("Start a workflow"), **choices)
     if model := definition.subject:
         allowed = subjects_to_offer(admin, request, model)
         term = request.GET.get("q", "").strip()

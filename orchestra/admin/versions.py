@@ -2,7 +2,7 @@ from contextlib import suppress
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Value
 from django.http import HttpRequest
 from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
@@ -42,14 +42,15 @@ class VersionAdmin(RepairAdmin):
     change_list_template = "admin/orchestra/versions.html"
     change_form_template = "admin/orchestra/version.html"
     list_display = ["title", "current", "live", "created_at"]
-    ordering = ["name", "-number"]
+    ordering = ["name", "tenant", "-number"]
     fields = ["name"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         """Return the visible versions, each annotated with `live`, its count of live instances."""
         live = tenancy.confine(Instance.objects.live(), request).filter(version=OuterRef("pk"))
         counted = live.order_by().values("version").annotate(n=Count("*")).values("n")
-        return versions_of(request).annotate(live=Subquery(counted))
+        viewer = Value(tenancy.sole_tenant(request) or "")
+        return versions_of(request).annotate(live=Subquery(counted), viewer_tenant=viewer)
 
     def get_urls(self) -> list[URLPattern]:
         return [
@@ -91,7 +92,7 @@ class VersionAdmin(RepairAdmin):
         return queued_first(tenancy.confine(instances, request))
 
     def page(self, request: HttpRequest, row: WorkflowVersion) -> dict[str, Any]:
-        """Return the diagram, and the differences from another version and from today's code."""
+        """Return the diagram, and the differences from another version and from the current one."""
         alike = versions_of(request).filter(name=row.name, tenant=row.tenant)
         others = list(alike.exclude(pk=row.pk).order_by("-number"))
         wanted = [other for other in others if str(other.number) == request.GET.get("against")]
@@ -100,7 +101,8 @@ class VersionAdmin(RepairAdmin):
         page: dict[str, Any] = {"title": self.title(row), "others": others, "against": against}
         if against:
             page["differences"] = changes.between(changes.stored(against), changes.stored(row))
-        if (definition := catalogue.in_code(row.name)) and not self.current(row):
+        if not self.current(row) and (definition := catalogue.current(row.name, _user_of(row))):
+            page["comes_from_a_design"] = definition.release is not None
             page["coming"] = changes.between(changes.stored(row), changes.in_the_code(definition))
         # A version that a newer release stored cannot be read. The page then has no diagram.
         with suppress(Fault):
@@ -141,9 +143,13 @@ class VersionAdmin(RepairAdmin):
     @admin.display(description=_("current"), boolean=True)
     def current(self, version: WorkflowVersion) -> bool:
         """Say whether this is the version that new instances get."""
-        definition = catalogue.current(version.name, version.tenant)
-        return definition is not None and definition.version == version.pk
+        return catalogue.current_version(version.name, _user_of(version)) == version.pk
 
     @admin.display(description=_("live instances"))
     def live(self, version: Any) -> int:
         return version.live or 0
+
+
+def _user_of(version: Any) -> str:
+    """Return the tenant for which a version is judged. Its copy may replace a shared design."""
+    return str(version.tenant or version.viewer_tenant)

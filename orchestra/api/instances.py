@@ -105,7 +105,8 @@ class Instances(InstanceRoute, Listing):
 
     def post(self, request: Request) -> Response:
         given = self.creation_arguments()
-        workflow = catalogue.find(given.pop("workflow"), given.get("tenant", ""))
+        tenant = given.get("tenant", "")
+        workflow = catalogue.find(given.pop("workflow"), tenant, even_if_retired=True)
         if "subject" in given:
             given["subject"] = subject_by_key(alias(), workflow, given["subject"])
         return self.answer(engine.start(workflow.name, **given))

@@ -19,6 +19,10 @@ from orchestra.definition.toolbox import toolboxes
 from orchestra.exceptions import NotFound
 
 
+class Retired(NotFound):
+    """A design takes no new instances."""
+
+
 class Published(NamedTuple):
     """What a design's row says of its active release, so that listing designs loads no release."""
 
@@ -89,7 +93,15 @@ class Catalogue:
         active = self._active(tenant, name)
         return self.designs.definition(active[0].version) if active else None
 
-    def find(self, workflow: Named | str, tenant: str = "") -> Definition:
+    def current_version(self, name: str, tenant: str = "") -> str | None:
+        """Return the version of what `current` gives, without loading a release."""
+        if definition := self.in_code(name):
+            return definition.version
+        return next((design.version for design in self._active(tenant, name)), None)
+
+    def find(
+        self, workflow: Named | str, tenant: str = "", *, even_if_retired: bool = False
+    ) -> Definition:
         """Like `current`, for a name that a user gave. Raises `NotFound`, with the reason."""
         name = getattr(workflow, "name", workflow)
         if isinstance(name, str) and (definition := self._code.definition(name)):
@@ -97,8 +109,8 @@ class Catalogue:
         if (owner := getattr(workflow, "tenant", "")) not in ("", tenant):
             raise NotFound(f"The design {show(name)} belongs to {show(owner)}. Pass that tenant=.")
         for design in self.designs.published(tenant, name) if isinstance(name, str) else ():
-            if design.is_retired:
-                raise NotFound(f"The workflow {name!r} is retired, and takes no new instances.")
+            if design.is_retired and not even_if_retired:
+                raise Retired(f"The workflow {name!r} is retired, and takes no new instances.")
             if definition := self.designs.definition(design.version):
                 return definition
             raise NotFound(f"{name!r} needs the toolbox {design.toolbox!r}. Deploy it.")

@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 from orchestra.inbox import lapses, unsent
 from orchestra.inbox.unsent import Unsent
 
+OUR_FOLDERS = ("form_file", "mail", "panel")  # Of templates. A design may have such a name.
 LIST_PARAMETERS = ("q", "workflow", "show", "sort", "page")
 REACHED = "orchestra.reached"  # In `request.META`, once the middleware has let a request through.
 
@@ -123,7 +124,8 @@ def rendering_of(request: HttpRequest) -> str:
     return request.POST.get("_once") or request.POST.get("csrfmiddlewaretoken", "")
 
 
-def template_names_for(workflow: str, name: str) -> list[str]:
-    """Return the templates to try: a workflow's own version of `name`, then the default."""
-    own = [] if workflow == "panel" else [f"orchestra/{workflow}/{name}"]  # That folder is ours.
+def template_names_for(workflow: str, name: str, node: str = "") -> list[str]:
+    """Return the templates to try: a node's own, a workflow's own `name`, then the default."""
+    names = [f"{node}.html", name] if node else [name]
+    own = [] if workflow in OUR_FOLDERS else [f"orchestra/{workflow}/{one}" for one in names]
     return [*own, f"orchestra/{name}"]

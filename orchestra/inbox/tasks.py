@@ -23,7 +23,14 @@ from orchestra.engine.verbs.tasks import keep_typing
 from orchestra.exceptions import Changed, Conflict, InvalidInput
 from orchestra.formats.forms.submissions import UPDATE
 from orchestra.inbox import drafts, task_page, unsent
-from orchestra.inbox.base import PageMixin, list_query_string, say, url_or_blank, warn
+from orchestra.inbox.base import (
+    PageMixin,
+    list_query_string,
+    say,
+    template_names_for,
+    url_or_blank,
+    warn,
+)
 from orchestra.inbox.requests import send_comment
 from orchestra.models import Task
 from orchestra.reading.inbox import deciding, rows
@@ -96,8 +103,7 @@ class TaskMixin(PageMixin):
 
     def get_template_names(self) -> list[str]:
         """Return `template_name` if set, or else the node's, workflow's and default templates."""
-        own = f"orchestra/{self.task.workflow}"
-        names = [f"{own}/{self.task.node}.html", f"{own}/task.html", "orchestra/task.html"]
+        names = template_names_for(self.task.workflow, "task.html", self.task.node)
         return [self.template_name] if self.template_name else names
 
     def _find(self, pk: Any) -> None:

@@ -70,6 +70,12 @@ def labels(using: str, tenant: str | None) -> dict[str, str]:
     return found
 
 
+def tenants(using: str) -> list[str]:
+    """Name the tenants that have published a design of their own."""
+    own = Design.objects.using(using).filter(release__isnull=False).exclude(tenant="")
+    return list(own.order_by("tenant").values_list("tenant", flat=True).distinct())
+
+
 def scheduled(using: str) -> QuerySet[Design]:
     designs = Design.objects.using(using).filter(scheduled_since__isnull=False)
     return designs.only("name", "tenant", "cron", "zone", "scheduled_since")

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import Max, Q
+from django.db.models import Max, Q, QuerySet
 from django.utils import timezone, translation
 from pydantic import ValidationError
 
@@ -163,6 +163,11 @@ def _may_have_had_a_form(definition: Definition | None, task: TaskSpec) -> bool:
         return not task.outcomes
     has_forms = any(role == "form" for _, role in definition.bindings)
     return definition.picture is not None and has_forms and task.id not in definition.nodes
+
+
+def open_to(using: str, workflow: str, tenant: str) -> QuerySet[WorkflowVersion]:
+    """List the versions that a tenant's instances can be on: its own and the shared ones."""
+    return WorkflowVersion.objects.using(using).filter(name=workflow, tenant__in={"", tenant})
 
 
 def load(using: str, version: str) -> Graph:

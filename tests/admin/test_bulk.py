@@ -146,7 +146,7 @@ def test_a_migration_is_not_to_code_that_came_after_its_preview(admin_client):
     newer = Workflow("w", replace=True)
     newer.begin.then(newer.wait("kept")).then(newer.end("e"))
     with writes_nothing():
-        assert "Other code has been deployed" in confirm(admin_client, page)
+        assert "The current version has changed" in confirm(admin_client, page)
 
 
 def test_the_refused_are_listed_with_their_cause(admin_client):

@@ -93,7 +93,7 @@ def test_send_says_what_became_of_the_message(flow):
 def test_send_warns_of_a_name_that_no_workflow_receives(flow):
     flow.begin.then(flow.send("s", "pay")).then(flow.receive("r", "paid"))
     assert "No workflow" not in run("orchestra_send", "paid")
-    assert "No workflow in today's code receives 'pay'." in run("orchestra_send", "pay")
+    assert "No current workflow receives 'pay'." in run("orchestra_send", "pay")
     assert "Did you mean 'paid'?" in run("orchestra_send", "piad")
 
 

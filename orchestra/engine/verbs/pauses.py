@@ -17,7 +17,7 @@ from orchestra.engine import arguments, wake
 from orchestra.engine.after_commit.queue import after_commit
 from orchestra.engine.arguments import By
 from orchestra.exceptions import InvalidInput, NotFound
-from orchestra.models import Instance, Pause, Token
+from orchestra.models import Design, Instance, Pause, Token
 from orchestra.models.pause import pause_id
 from orchestra.store import locks, pauses
 from orchestra.store.database import alias, owns_transaction, transact
@@ -28,7 +28,7 @@ from orchestra.tracing import traced
 def pause(
     *,
     queue: str | None = None,
-    workflow: Workflow[Any] | str | None = None,
+    workflow: Workflow[Any] | Design | str | None = None,
     starts: bool = False,
     by: By = None,
     reason: str = "",
@@ -62,7 +62,7 @@ def make_pause(
 def unpause(
     *,
     queue: str | None = None,
-    workflow: Workflow[Any] | str | None = None,
+    workflow: Workflow[Any] | Design | str | None = None,
     by: By = None,
     reason: str = "",
 ) -> bool:
@@ -125,7 +125,12 @@ def _names(using: str, queue: object, workflow: object) -> tuple[str, str]:
         if name not in queues and not Token.objects.using(using).live().filter(queue=name).exists():
             raise _unknown(name, "queue", queues, "workflow", workflows)
         return name, ""
-    given_name = workflow.name if isinstance(workflow, Workflow) else workflow
+    if isinstance(workflow, Design) and workflow.tenant:
+        raise InvalidInput(
+            f"A pause would hold every tenant's {workflow.name!r}. Pass that name, or retire the "
+            "design."
+        )
+    given_name = workflow.name if isinstance(workflow, Workflow | Design) else workflow
     name = arguments.text("workflow", given_name, 200)
     live = Instance.objects.using(using).live()
     if name in workflows or live.filter(workflow=name).exists():

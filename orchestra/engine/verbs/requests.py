@@ -16,6 +16,7 @@ from orchestra.engine.forms import building, masking, task_forms
 from orchestra.engine.forms.uploads import Uploads
 from orchestra.engine.turn import first, new_instances
 from orchestra.engine.verbs.instances import cancel
+from orchestra.engine.verbs.starts import started_with
 from orchestra.formats.forms import AnalystsForm
 from orchestra.models import Event, Instance, Token, eligibility, presentation
 from orchestra.models.fields import digest, new_id
@@ -83,7 +84,7 @@ def send_form(
     def save_and_start() -> first.Started:
         locks.begin(using)
         # `SentBefore` rolls the transaction back. The handler below returns the earlier instance.
-        if _earlier(definition, tenant, key):
+        if started_with(definition.name, tenant, key):
             raise SentBefore
         pauses.check_start(using, definition.name)  # Before the form saves anything.
         transaction.on_commit(uploads.keep, using=using)
@@ -105,21 +106,13 @@ def send_form(
             instance, result = transact(using, save_and_start)
     except (SentBefore, IntegrityError, ValidationError):
         # The last two are what a unique field of the subject makes of a double click.
-        if (earlier := _earlier(definition, tenant, key)) is None:
+        if (earlier := started_with(definition.name, tenant, key)) is None:
             raise
         began = Event.objects.using(using).filter(instance=earlier, kind="started").get()
         return Submission(earlier, is_new=False, is_the_same=began.data.get("form") == fingerprint)
     assert result
     queue.follow(result)
     return Submission(instance, is_new=True, is_the_same=True)
-
-
-def _earlier(definition: Definition, tenant: str, key: str) -> Instance | None:
-    """Return the instance that was started with this idempotency key, if there is one."""
-    if not key:
-        return None
-    claim = digest(definition.name, tenant, key)
-    return Instance.objects.using(alias()).filter(start_claim=claim).first()
 
 
 def may_withdraw(request: Instance, user: Any) -> bool:

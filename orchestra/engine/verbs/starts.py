@@ -14,7 +14,7 @@ from orchestra.core.graph.fields import MAX_NAME
 from orchestra.core.kernel.notes import InstanceNotes
 from orchestra.core.values import clean_variables
 from orchestra.core.values.mistakes import show, suggest
-from orchestra.definition.catalogue import Named, catalogue
+from orchestra.definition.catalogue import Named, Retired, catalogue
 from orchestra.definition.definitions import Definition
 from orchestra.definition.options import Duration
 from orchestra.definition.workflow import Workflow
@@ -28,6 +28,7 @@ from orchestra.engine.turn.new_instances import TimeLimits
 from orchestra.engine.turn.result import TurnResult
 from orchestra.exceptions import InvalidInput, OrchestraError
 from orchestra.models import Design, Instance
+from orchestra.models.fields import digest
 from orchestra.store import locks
 from orchestra.store.database import CHUNK, alias, chunks, owns_transaction, transact
 from orchestra.store.pauses import StartsPaused
@@ -57,7 +58,15 @@ def start(
     # On SQLite, a caller's transaction must take the write lock before the checks below read.
     if not owned:
         locks.begin(using)
-    definition = catalogue.find(workflow, arguments.key("tenant", tenant, MAX_NAME))
+    tenant = arguments.key("tenant", tenant, MAX_NAME)
+    try:
+        definition = catalogue.find(workflow, tenant)
+    except Retired:  # A start that is repeated after the retirement has still happened.
+        key = arguments.key("idempotency_key", idempotency_key)
+        name = workflow if isinstance(workflow, str) else workflow.name
+        if earlier := started_with(name, tenant, key):
+            return earlier
+        raise
     given = {
         "subject": subject,
         "variables": variables,
@@ -77,6 +86,14 @@ def start(
 
 
 _ARGUMENTS = signature(start).parameters.keys() - {"workflow"}
+
+
+def started_with(workflow: str, tenant: str, key: str) -> Instance | None:
+    """Return the instance that was started with an idempotency key, if there is one."""
+    if not key:
+        return None
+    claim = digest(workflow, tenant, key)
+    return Instance.objects.using(alias()).filter(start_claim=claim).first()
 
 
 def start_job(

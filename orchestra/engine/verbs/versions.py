@@ -102,9 +102,7 @@ def _stored(using: str, instance: Instance, to: object) -> Graph:
     among those that the instance is on now.
     """
     workflow = instance.workflow
-    stored = WorkflowVersion.objects.using(using).filter(
-        name=workflow, tenant__in={"", instance.tenant}
-    )
+    stored = versions.open_to(using, workflow, instance.tenant)
     version = None
     if isinstance(to, WorkflowVersion | Release):
         version = stored.filter(pk=to.version_id if isinstance(to, Release) else to.pk).first()

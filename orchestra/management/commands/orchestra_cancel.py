@@ -27,6 +27,7 @@ class Command(VerbCommand):
         super().add_arguments(parser)
         parser.add_argument("ids", nargs="*", metavar="ID")
         parser.add_argument("--all", metavar="WORKFLOW")
+        parser.add_argument("--tenant", help="With --all, only this tenant's.")
         parser.add_argument("--within", metavar="DURATION", help="Limit the cleanup, as in PT5M.")
         parser.add_argument("--terminate", action="store_true", help="Skip the cleanup.")
         parser.add_argument("--dry-run", action="store_true")
@@ -34,6 +35,9 @@ class Command(VerbCommand):
     def handle(self, *, ids: list[str], all: str | None, dry_run: bool, **options: Any) -> None:
         if bool(ids) == bool(all):
             raise CommandError("Give either ids or --all WORKFLOW.")
+        if ids and options["tenant"] is not None:
+            raise CommandError("--tenant goes with --all, and not with ids.")
+        own = {} if options["tenant"] is None else {"tenant": options["tenant"]}
         within = options["within"] and period("--within", options["within"])
         verb: Any = (
             engine.terminate if options["terminate"] else partial(engine.cancel, within=within)
@@ -41,7 +45,7 @@ class Command(VerbCommand):
         verb = _check_is_live if dry_run else partial(verb, **self.author(options))
         # Queued instances go first, or ending a running one would let them start.
         targets = (
-            queued_first(instances_of(all)).values_list("pk", flat=True)
+            queued_first(instances_of(all).filter(**own)).values_list("pk", flat=True)
             if all
             else [locate(Instance, id).id for id in ids]
         )

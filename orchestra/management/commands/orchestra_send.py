@@ -45,7 +45,7 @@ def _fate(message: Message) -> str:
 
 
 def _warnings(message: Message) -> list[str]:
-    """Return a warning if a message was kept, and no workflow in today's code receives it.
+    """Return a warning if a message was kept, and no current workflow receives it.
 
     That is no error, since an older version or the next deploy may wait for it.
     """
@@ -55,4 +55,4 @@ def _warnings(message: Message) -> list[str]:
     if message.status != Message.Status.KEPT or message.name in received:
         return []
     hint = suggest(message.name, received)
-    return [f"No workflow in today's code receives {show(message.name)}. {hint}"]
+    return [f"No current workflow receives {show(message.name)}. {hint}"]

@@ -54,7 +54,7 @@ class Command(VerbCommand):
                 raise CommandError("With --file, give subjects, variables and keys in the file.")
             self._start_many(StartFile(options["file"], workflow, given))
             return
-        flow = catalogue.find(workflow, tenant_of(given))
+        flow = catalogue.find(workflow, tenant_of(given), even_if_retired=True)
         instance = engine.start(
             workflow,
             subject=None if subject is None else subject_by_key(alias(), flow, subject),

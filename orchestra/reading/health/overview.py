@@ -115,8 +115,8 @@ class Overview:
         Of each status, only the newest `MAX_COUNT` instances are counted. Each cell is a tuple of
         the status, the count, and whether that cap was reached.
         """
-        names = dict(versions_of(self._request).values_list("hash", "name"))
-        counts: dict[str, dict[str, int]] = {name: {} for name in sorted(set(names.values()))}
+        names = versions_of(self._request).values_list("name", flat=True).distinct()
+        counts: dict[str, dict[str, int]] = {name: {} for name in sorted(names)}
         statuses = []
         capped = set()
         for status in Instance.Status:

@@ -34,9 +34,11 @@ def took_at_least(duration: timedelta) -> Q:
     return Q(ended_at__gte=F("created_at") + duration)
 
 
-def was_late(workflow: str) -> Q:
-    """Match instances that timed out, had a node time out, or had a task open after it was due."""
-    versions = WorkflowVersion.objects.using(alias()).filter(name=workflow)
+def was_late(versions: QuerySet[WorkflowVersion]) -> Q:
+    """Match instances that timed out, had a node time out, or had a task open after it was due.
+
+    `versions` has all those that the instances may have been on.
+    """
     nodes = [
         node
         for hash in versions.values_list("pk", flat=True)

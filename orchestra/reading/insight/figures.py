@@ -64,7 +64,11 @@ class Insight:
     that are still open.
     """
 
-    def __init__(self, visible: QuerySet[Instance], workflow: str, period: Period) -> None:
+    def __init__(
+        self, visible: QuerySet[Instance], workflow: str, period: Period, tenant: str = ""
+    ) -> None:
+        """`tenant` is the one whose own design some of the visible instances may be on."""
+        self._tenant = tenant
         self.workflow = workflow
         self.period = period
         self._using = visible.db
@@ -89,7 +93,7 @@ class Insight:
     @cached_property
     def late_share(self) -> float | None:
         """The share of the finished and the open instances that were late, if there are any."""
-        was_late = conditions.was_late(self.workflow)
+        was_late = conditions.was_late(versions.open_to(self._using, self.workflow, self._tenant))
         samples = [self._finished, sampling.take(self._open, "created_at")]
         total = sum(len(sample.rows) * sample.weight for sample in samples)
         late = sum(s.instances.filter(was_late).count() * s.weight for s in samples if s.rows)

@@ -38,7 +38,9 @@ class Schedules(Sweeper):
         A mark's key is the name of a workflow in code, or else what `designs.mark_key` gives.
         """
         marks = self.candidates(using, now).in_bulk()
-        designed = {designs.mark_key(one.pk): one for one in designs.scheduled(using)}
+        # Code that has taken a design's name has its own schedule, or none.
+        scheduled = designs.scheduled(using).exclude(name__in=catalogue.names_in_code())
+        designed = {designs.mark_key(one.pk): one for one in scheduled}
         in_code = {one.name for one in catalogue.all_in_code() if one.schedule}
         keys = in_code | designed.keys() | marks.keys()
         rest = sorted(key for key in keys if not cursor or key > cursor[0])
@@ -61,9 +63,11 @@ class Schedules(Sweeper):
         if schedule is None:  # A schedule that comes back is a new one.
             records.forget_schedule(using, key)
             return False
-        since = _served_until(using, key, schedule, item["mark"], now)
-        if design:  # No slot is due from before the design was given this schedule.
-            since = max(since, design.scheduled_since)
+        # A design's row says since when it has had this schedule.
+        began = design.scheduled_since if design else now - FIRST_SIGHT
+        since = _served_until(using, key, schedule, item["mark"], began)
+        if design:
+            since = max(since, began)
         if not (slot := schedules.latest(schedule, since, now)):
             return False
         # The mark stays, so the end of a pause is treated as the end of an outage is.
@@ -84,13 +88,12 @@ class Schedules(Sweeper):
 
 
 def _served_until(
-    using: str, key: str, schedule: Schedule, mark: ScheduleMark | None, now: datetime
+    using: str, key: str, schedule: Schedule, mark: ScheduleMark | None, since: datetime
 ) -> datetime:
     """Return the time after which a workflow's slots are due, creating or updating its mark.
 
-    A new or changed schedule gets no instance for a slot more than `FIRST_SIGHT` ago.
+    A new or changed schedule gets no instance for a slot before `since`.
     """
-    since = now - FIRST_SIGHT
     if mark is None:
         records.add_schedule(using, key, _as_text(schedule), since)
         return since
