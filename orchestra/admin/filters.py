@@ -125,7 +125,7 @@ class LinkedFilter(admin.SimpleListFilter):
         self.versions = WorkflowVersion.objects.using(alias()).filter(name=self.workflow)
         tenant = tenancy.sole_tenant(request)
         if (owner := request.GET.get("owner") if tenant is None else tenant) is not None:
-            self.versions = self.versions.filter(tenant__in={"", owner})
+            self.versions = self.versions.filter(tenant__in={"", owner.replace("\0", "")})
         try:
             self._condition = self.condition(value)
             return [(value, self.describe(value))]
@@ -262,7 +262,7 @@ class Owner(LinkedFilter):
     parameter_name = "owner"
 
     def condition(self, value: str) -> Q:
-        return Q(version__tenant=value)
+        return Q(version__tenant=value.replace("\0", ""))
 
     def describe(self, value: str) -> str:
         return value or str(_("No tenant"))

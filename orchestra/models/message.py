@@ -39,6 +39,8 @@ class Message(EngineModel):
     # A broadcast is one row for each token that was waiting, which lasts until that one has it.
     addressee = models.UUIDField(null=True)
     starts = ExactField(max_length=200, blank=True)  # The workflow to start, if no token takes it.
+    # The names of the designs whose instances have led to it, with spaces between them.
+    origins = models.TextField(null=True)  # noqa: DJ001
     held_for = models.UUIDField(null=True)  # The suspended instance that keeps it from expiring.
     # A unique digest of the idempotency key, if one was given, so that a repeat sends nothing.
     send_claim = models.CharField(max_length=32, null=True)  # noqa: DJ001

@@ -32,6 +32,10 @@ def new_row(
     return row | {"sent_by_id": by.key, "sender_name": by.name, "reason": by.reason}
 
 
+def with_origins(origins: tuple[str, ...]) -> Columns:
+    return {"origins": " ".join(origins) or None}
+
+
 def single(row: Columns, key: str, *, starting: bool = True) -> Columns:
     """Complete the row of a message for one receiver: its id, address and workflow to start."""
     where = address(row["tenant"], row["name"], key)
@@ -75,6 +79,7 @@ def post(using: str, delta: Delta) -> None:
     rows: list[Columns] = []
     for sent in delta.sent:
         row = new_row(sent.name, sent.tenant, sent.variables, sent.by, delta.at)
+        row |= with_origins(sent.origins)
         if sent.key is None:
             rows += copies(row, sent.addressees, starting=sent.starts and not sent.family_only)
         else:

@@ -13,7 +13,7 @@ from django.core.management import call_command
 from tests.benchmarks import databases
 from tests.crashes.servers import Redis
 
-PARTS = ["table", "inline", "load", "scale", "seals", "soak"]
+PARTS = ["table", "inline", "load", "scale", "seals", "soak", "designs"]
 
 
 def read_options():
@@ -37,6 +37,7 @@ def read_options():
     add("--profile", type=Path, metavar="FOLDER", help="table: sample the worker with py-spy.")
     add("--sizes", type=int, nargs=2, default=[100_000, 1_000_000], help="scale: instances.")
     add("--events", type=int, default=1_000_000, help="seals: events to seal.")
+    add("--tenants", type=int, default=1000, help="designs: tenants, of ten releases each.")
     add("--minutes", type=float, default=20, help="soak: how long it lasts.")
     add("--rate", type=int, default=200, help="soak: starts a second.")
     options = parser.parse_args()

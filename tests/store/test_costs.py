@@ -1,6 +1,9 @@
 """The statements of each hot path, counting as one any that go in one round trip."""
 
+import os
 import re
+import subprocess
+import sys
 from datetime import timedelta
 from decimal import Decimal
 from functools import partial
@@ -9,13 +12,15 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from orchestra import ForEach, Workflow, engine
+from orchestra import ForEach, Toolbox, Workflow, engine
+from orchestra.definition.toolbox import toolboxes
 from orchestra.models import Task, Token
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.loop import Loop
 from orchestra.workers.sweeps import SWEEPS, runner
 from tests import jobs
-from tests.helpers import fresh, status, waiting
+from tests.designs.helpers import Sketch
+from tests.helpers import fresh, only_on, status, waiting
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -137,3 +142,57 @@ def test_deferred_starts_that_run_no_code_take_their_first_turns_together(flow):
         counts.append(statements(lambda: Loop([], Heartbeat(), slots=10).work(seconds=60)))
     assert Token.objects.filter(status="parked").count() == 10
     assert counts[0] == counts[1]
+
+
+def reads_of_designs(work):
+    with CaptureQueriesContext(connection) as queries:
+        work()
+    return [one["sql"] for one in queries if re.search("orchestra_(design|release)", one["sql"])]
+
+
+def test_a_start_of_a_design_costs_one_more_read(flow):
+    flow.begin.then(flow.timer("timer", after="P1D"))
+    Sketch(tenant="acme").add("timer").publish()
+    in_code, designed = (partial(engine.start, name, tenant="acme") for name in ("w", "leave"))
+    in_code(), designed()
+    assert statements(designed) == statements(in_code) + 1
+
+
+@only_on("sqlite")
+def test_an_index_serves_the_reads_of_designs_by_a_start_and_a_message():
+    Sketch(tenant="acme", toolbox=Toolbox("tools")).change("start", message="sick").publish()
+    engine.start("leave", tenant="acme")
+    reads = reads_of_designs(lambda: engine.send("sick", tenant="acme"))
+    with connection.cursor() as cursor:
+        plans = [cursor.execute(f"EXPLAIN QUERY PLAN {sql}").fetchone()[-1] for sql in reads]
+    assert {re.search(r"USING INDEX .* \((.*)\)", plan)[1] for plan in plans} == {
+        "tenant=?",
+        "tenant=? AND name=?",
+    }
+
+
+def test_a_workflow_in_code_reads_no_design(flow, manager):
+    toolboxes.clear()
+    node = flow.begin.then(flow.task("t", groups=["managers"])).then(flow.receive("r", "paid"))
+    node.then(*steps(flow, 1, background=True))
+
+    def run_one():
+        instance = engine.start(flow)
+        engine.complete(instance.tasks.get(), by=manager)
+        engine.send("paid")
+        Loop([], Heartbeat()).work(seconds=60)
+        assert status(instance) == "completed"
+
+    assert reads_of_designs(run_one) == []
+
+
+@pytest.mark.slow
+def test_a_site_loads_none_of_the_designer_until_it_is_used():
+    script = (
+        "import sys, django; django.setup(); from django.core.management import call_command;"
+        "call_command('check', verbosity=0); import orchestra.workers.worker;"
+        "print(*sorted(name for name in sys.modules if name.startswith('orchestra.designs.')))"
+    )
+    environment = os.environ | {"DJANGO_SETTINGS_MODULE": "project.settings"}
+    loaded = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert loaded.splitlines()[-1] == "orchestra.designs.source"

@@ -66,6 +66,7 @@ class Sent(NamedTuple):
     addressees: tuple[Listener, ...] = ()  # Those who get a broadcast after the commit.
     family_only: bool = False  # This broadcast is not for others, or is stored for them already.
     starts: bool = True  # It may start an instance.
+    origins: tuple[str, ...] = ()  # The designs that have led to it.
 
 
 class Notification(NamedTuple):

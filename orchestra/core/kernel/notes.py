@@ -146,6 +146,8 @@ class InstanceNotes(Notes):
     run_after = Note[datetime | None]("run_after", None)
     # The span in which it was started, as a W3C `traceparent`.
     trace = Note[str]("trace", "")
+    # The names of the designs whose instances have led to this one.
+    origins = Note[list[str]]("origins", [])
 
     # For each name that an item or a handler has set: how often it was then set for everyone.
     times_overruled = Note[dict[str, int]]("overruled", {})

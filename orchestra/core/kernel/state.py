@@ -12,6 +12,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, Self
 from uuid import UUID
 
+from orchestra.core.graph.document import is_release
 from orchestra.core.kernel.notes import InstanceNotes, TokenNotes
 from orchestra.core.kernel.vocabulary import (
     FINAL_TOKEN,
@@ -87,10 +88,18 @@ class InstanceState(Row, InstanceNotes):
     def has_the_subject_of(self, other: InstanceState) -> bool:
         return (self.subject_type_id, self.subject_id) == (other.subject_type_id, other.subject_id)
 
+    @property
+    def passed_on_origins(self) -> tuple[str, ...]:
+        """The names of the designs that have led to whatever this instance starts or sends."""
+        is_a_new_one = is_release(self.version_id) and self.workflow not in self.origins
+        return (*self.origins, self.workflow) if is_a_new_one else tuple(self.origins)
+
     def inherit_from(self, other: InstanceState) -> None:
         """Copy the notes that are handed down from a parent or a predecessor."""
         notes = InstanceNotes
         self.copy_from(other, notes.priority, notes.trace, notes.is_part_of_an_undo)
+        if origins := other.passed_on_origins:
+            self.origins = list(origins)
         if self.has_the_subject_of(other):
             self.copy_from(other, notes.seen, notes.seen_is_approved)
         if self.predecessor_id == other.id:

@@ -10,6 +10,7 @@ from orchestra.core.kernel.vocabulary import LIVE_INSTANCE
 from orchestra.core.values import storable_text
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.definitions import Definition
+from orchestra.engine.steps import origins
 from orchestra.engine.turn import first, new_instances
 from orchestra.engine.turn.result import TurnResult
 from orchestra.exceptions import AlreadyRunning, NotFound, OrchestraError
@@ -80,6 +81,7 @@ def _take_and_start(using: str, message: Message, owned: bool) -> TurnResult | N
     subject = definition.subject and new_instances.subject_by_key(using, definition, message.key)
     fields = new_instances.subject_fields(using, definition, subject)
     fields |= {"variables": message.variables, "tenant": message.tenant, "entry": entry}
+    fields |= origins.start_fields(definition, (message.origins or "").split())
     fields["unique_key"] = _unique_key(definition, message)
     who = Author(key=message.sent_by_id, name=message.sender_name, reason=message.reason)
     start = first.StartArguments(who, new_instances.time_limits(definition), fields)

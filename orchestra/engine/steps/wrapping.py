@@ -1,4 +1,4 @@
-"""What goes around every step: its span, and the site's `STEP_WRAPPERS`."""
+"""What goes around every step: its span, its origins, and the site's `STEP_WRAPPERS`."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -7,6 +7,7 @@ from django.utils.module_loading import import_string
 
 from orchestra import conf, tracing
 from orchestra.core.kernel.host import Call
+from orchestra.engine.steps import origins
 from orchestra.engine.steps.context import StepContext
 
 
@@ -15,9 +16,12 @@ def around(ctx: StepContext, call: Call) -> AbstractContextManager[None]:
     # The code may call `reverse`, which outside a request would not know the site's path prefix.
     conf.use_script_prefix()
     is_step = call.role in ("run", "compensate")
-    if is_step and (conf.get("STEP_WRAPPERS") or tracing.is_on()):
-        return _around(ctx, call)
-    return nullcontext()
+    is_wrapped = is_step and (conf.get("STEP_WRAPPERS") or tracing.is_on())
+    wrapped = _around(ctx, call) if is_wrapped else nullcontext()
+    passed_on = call.token.instance.passed_on_origins
+    if passed_on == origins.of_the_running_step.get():  # Both are empty on a site with no designs.
+        return wrapped
+    return origins.running(passed_on, wrapped)
 
 
 @contextmanager

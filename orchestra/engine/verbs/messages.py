@@ -24,6 +24,7 @@ from orchestra.engine import arguments
 from orchestra.engine.acting import act, refresh
 from orchestra.engine.after_commit import matching, queue
 from orchestra.engine.arguments import By, Id, Key
+from orchestra.engine.steps import origins
 from orchestra.engine.turn import deferred
 from orchestra.engine.turn.targets import Target, locate
 from orchestra.exceptions import Conflict, InvalidInput
@@ -249,4 +250,5 @@ def _row(name: str, variables: object, ttl: object, tenant: str, who: Author) ->
     tenant = arguments.key("tenant", tenant, MAX_NAME)
     cleaned = clean_variables(variables)
     lifetime = messages.TTL if ttl is None else arguments.period("ttl", ttl)
-    return messages.new_row(str(name), tenant, cleaned, who, now, lifetime)
+    row = messages.new_row(str(name), tenant, cleaned, who, now, lifetime)
+    return row | messages.with_origins(origins.of_the_running_step.get())

@@ -22,6 +22,7 @@ from orchestra.engine import arguments
 from orchestra.engine.acting import refresh
 from orchestra.engine.after_commit import queue
 from orchestra.engine.arguments import By, Key
+from orchestra.engine.steps import origins
 from orchestra.engine.turn import first, new_instances
 from orchestra.engine.turn.first import Started
 from orchestra.engine.turn.new_instances import TimeLimits
@@ -111,7 +112,7 @@ def start_job(
     if run_after is not None:
         notes.run_after = arguments.moment("run_after", run_after)
     checked = read_start(using, definition, {"variables": variables, "priority": priority})
-    checked.fields["memo"] = notes.memo
+    checked.fields["memo"] = checked.fields.get("memo", {}) | notes.memo
     begin = partial(first.begin, using, definition, checked, owned=owns_transaction(using))
     return commit_start(using, begin)
 
@@ -141,6 +142,7 @@ def read_start(using: str, definition: Definition, given: object) -> first.Start
         "tenant": tenant_of(given),
         "priority": arguments.priority(given.get("priority", 0)),
         **new_instances.subject_fields(using, definition, given.get("subject")),
+        **origins.start_fields(definition, origins.of_the_running_step.get()),
     }
     return first.StartArguments(who, time_limits, fields)
 

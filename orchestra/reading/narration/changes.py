@@ -12,10 +12,12 @@ from orchestra.core.graph import difference
 from orchestra.core.graph.difference import Difference
 from orchestra.core.values.durations import parse_duration
 from orchestra.core.values.mistakes import Mistake
+from orchestra.definition.catalogue import catalogue
 from orchestra.definition.definitions import Definition
 from orchestra.definition.names import name_of_node
-from orchestra.models import WorkflowVersion, presentation
+from orchestra.models import Release, WorkflowVersion, presentation
 from orchestra.reading.narration import renames
+from orchestra.store.database import alias
 from orchestra.words import in_words
 
 _DURATION_OPTIONS = {"after", "every", "due", "remind", "claim_timeout", "backoff", "max_backoff"}
@@ -62,6 +64,8 @@ def between(old: Side, new: Side) -> list[Change]:
 
     A renamed node is one change, and so is a node that was added or removed, with its flows.
     """
+    if of_releases := _between_releases(old, new):
+        return of_releases
     new_ids = renames.guess(old.document, new.document, old.labels, new.labels)
     changes = [
         Change(
@@ -96,6 +100,27 @@ def between(old: Side, new: Side) -> list[Change]:
         id = change.nodes[0] if len(change.nodes) == 1 else ""
         changes.append(Change(change.part, title, *texts, id))
     return changes
+
+
+def _between_releases(old: Side, new: Side) -> list[Change]:
+    """Compare two releases in an author's words. Their labels and forms are in neither document."""
+    versions = [side.document.get("release") or "" for side in (old, new)]
+    if not all(versions) or not all(map(catalogue.designs.definition, versions)):
+        return []
+    # A site that designs nothing never loads these.
+    from orchestra.designs import difference as of_designs  # noqa: PLC0415
+    from orchestra.designs import wording  # noqa: PLC0415
+    from orchestra.designs.setting import Setting  # noqa: PLC0415
+
+    rows = Release.objects.using(alias()).select_related("design")
+    releases = (rows.get(version=version) for version in versions)
+    was, now = (Setting.of(release.design, release.blueprint) for release in releases)
+    found = []
+    for node, kind, text in of_designs.between(was, now):
+        setting, texts = (was, (text, "")) if kind == "removed" else (now, ("", text))
+        title = wording.name_of_node(setting.shape.nodes[node])
+        found.append(Change(f"[{node}]", title, *texts, id="" if kind == "changed" else node))
+    return found
 
 
 def _is_on_one_side(change: Difference) -> bool:

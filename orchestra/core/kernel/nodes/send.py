@@ -28,7 +28,8 @@ def gather(turn: Turn, token: TokenState, node: SendSpec) -> None:
     turn.push(token, Wait.ROUTE)
     # What a design sends starts no instance, so that designs cannot multiply each other's starts.
     starts = not is_release(token.instance.version_id)
-    sent = Sent(token.instance.tenant, node.message, key, payload, starts=starts)
+    origins = token.instance.passed_on_origins
+    sent = Sent(token.instance.tenant, node.message, key, payload, starts=starts, origins=origins)
     if node.broadcast:
         broadcast(turn, token.instance, sent._replace(key=None, family_only=node.family_only))
     else:
