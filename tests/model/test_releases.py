@@ -3,7 +3,6 @@
 The oracle keeps, in plain Python, which release each tenant's start gets and each instance is on.
 """
 
-from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -59,8 +58,6 @@ class Request:
 
 
 class Releases(RuleBasedStateMachine):
-    done = Counter()
-
     def __init__(self):
         super().__init__()
         self.undo = ExitStack()
@@ -125,11 +122,9 @@ class Releases(RuleBasedStateMachine):
     def start(self, tenant):
         if release := self.current(tenant):
             self.requests.append(Request(engine.start("leave", tenant=tenant), release))
-            self.done["start on a copy" if release.owner else "start on the shared"] += 1
         else:
             with writes_nothing(), pytest.raises(NotFound, match="is retired"):
                 engine.start("leave", tenant=tenant)
-            self.done["refused start"] += 1
 
     @rule(tenant=tenants)
     def send(self, tenant):
@@ -149,11 +144,9 @@ class Releases(RuleBasedStateMachine):
         if target is None or target.owner not in ("", tenant):
             with writes_nothing(), pytest.raises(NotFound):
                 engine.migrate(request.row, **options)
-            self.done["refused migration"] += 1
         elif target is not request.release:
             engine.migrate(request.row, **options)
             request.release = target
-            self.done["migration"] += 1
 
     @precondition(lambda self: self.live)
     @rule(pick=picks)
@@ -205,4 +198,3 @@ def test_no_order_of_operations_puts_an_instance_on_a_wrong_release_or_a_task_wi
         examples(25), stateful_step_count=20, phases=[Phase.generate], report_multiple_bugs=False
     )
     run_state_machine_as_test(Releases, settings=options)
-    print(Releases.done)
