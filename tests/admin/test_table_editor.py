@@ -21,7 +21,8 @@ class Page:
     def press(self, action, typed=None):
         context = self.response.context
         sheet = context["sheet"]
-        data = {"revision": context["design"].revision, "shown": context["shown"], "do": action}
+        data = {"revision": context["design"].revision, "shown": context["shown"]}
+        data |= {"do": action} if action else {}
         data |= {entry.name: entry.text for row in sheet.entries for entry in row}
         for number, heading in enumerate(sheet.headings, 1):
             data |= {f"name-{number}": heading.label, f"type-{number}": heading.type}
@@ -87,10 +88,12 @@ def test_a_renamed_result_keeps_its_variable_and_a_new_one_takes_nobody_elses(pa
     ]
 
 
-def test_a_doubtful_number_is_told_of_once(page):
+def test_a_doubtful_number_is_told_of_until_a_button_is_pressed(page):
     page.press("done", {"cell-1-1": "< 1.125"})
     assert "“1.125” was read as “1.125”." in page.text
-    page.press("save")
+    page.press(None, {"note": page.response.context["notes"], "cell-1-2": "Lower"})
+    assert "“1.125” was read as" in page.text
+    page.press("save", {"note": page.response.context["notes"]})
     assert "was read as" not in page.text
 
 

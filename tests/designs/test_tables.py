@@ -232,6 +232,17 @@ def test_a_pasted_result_gets_the_type_of_its_cells(manager):
     assert types == ["group", "person", "text", "boolean", "number"]
 
 
+def test_a_person_is_found_by_a_whole_name_that_only_they_have():
+    ann = UserFactory(first_name="Joanne", last_name="Lee")
+    cells, column = cells_of(asking().add("table")), Column("boss", "Boss", "person")
+    assert cells.value(column, "joanne  lee") == str(ann.pk)
+    with pytest.raises(InvalidInput, match="Nobody"):
+        cells.value(column, "Anne Lee")
+    UserFactory(first_name="Joanne", last_name="Lee")
+    with pytest.raises(InvalidInput, match="Several people"):
+        cells.value(column, "Joanne Lee")
+
+
 def test_rows_without_headings_go_above_the_row_for_all_the_rest():
     sketch = with_table("Amount\tLevel\n< 5\tLow\n\tHigh")
     grid = pasting.pasted(cells_of(sketch), grid_of(sketch), "< 9\tMiddle\n")

@@ -185,12 +185,12 @@ def _receive(panel: Panel, first: Section) -> None:
 def _table(panel: Panel, first: Section) -> None:
     cells = Cells(panel.setting, panel.node)
     grid = cells.relabelled(tables.grid_of(panel.node))
+    action = _("Open the table") if grid.columns else _("Fill in the table")
+    first.row(Link(panel.editing.url("table", panel.node.id), action))
     for row in grid.rows[:_ROWS_SHOWN]:
         first.row(Words(row_in_words(cells, grid, row), "text"))
     if (more := len(grid.rows) - _ROWS_SHOWN) > 0:
         first.row(Words(ngettext("And %d more row.", "And %d more rows.", more) % more))
-    action = _("Open the table") if grid.columns else _("Fill in the table")
-    first.row(Link(panel.editing.url("table", panel.node.id), action))
     if grid.outputs:
         first.row(Words(_("Later steps can test its results, or pick their people from them.")))
 

@@ -8,12 +8,12 @@ from django.utils.translation import gettext as _
 
 from orchestra.admin.designer.designs import DesignAdmin
 from orchestra.admin.designer.editing import Editing
-from orchestra.admin.designer.picking import MAX_LISTED
 from orchestra.admin.designer.table_sheet import Sheet, typed_rows
 from orchestra.designs import blueprint as parts
 from orchestra.designs import drafts, edits, tables
+from orchestra.designs.roster import MAX_LISTED, told_apart
 from orchestra.designs.tables import flaws, storage
-from orchestra.designs.tables.cells import Cells, told_apart
+from orchestra.designs.tables.cells import Cells
 from orchestra.designs.tables.grid import OUTPUT_TYPES, Column, Grid
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.models.fields import digest
@@ -70,7 +70,9 @@ class _TableEditor:
             storage.read(dmn := storage.write(grid))  # What is stored must open again.
             blueprint = self._editing.setting.blueprint
             self._editing.save(edits.change(blueprint, self._node_id, dmn=dmn))
-        self._notes = list(dict.fromkeys(sheet.cells.notation.notes))
+        # Leaving a cell saves it too. A note must outlast that, and goes when a button is pressed.
+        earlier = [] if "do" in self._posted else self._posted.getlist("note")[:MAX_NOTES]
+        self._notes = list(dict.fromkeys([*sheet.cells.notation.notes, *earlier]))
         if len(self._notes) > MAX_NOTES:
             self._notes[MAX_NOTES:] = [_("More cells were read like these. Check the table.")]
 
@@ -94,11 +96,11 @@ class _TableEditor:
         return editing.page("table", "change", **context)
 
     def _of_the_table(self, sheet: Sheet) -> dict[str, Any]:
-        cells, grid = sheet.cells, sheet.grid
+        editing, cells, grid = self._editing, sheet.cells, sheet.grid
         if cause := tables.why_unreadable(sheet.node):
             return {"node": sheet.node, "unreadable": cause}
-        found = flaws.of(cells, grid) if grid.columns and self._editing.is_own else []
-        marks = {}
+        found = flaws.of(cells, grid) if grid.columns and editing.is_own else []
+        marks: dict[int, str] = {}
         for level in ("note", "warning", "error"):  # The gravest wins.
             marks |= {row: level for flaw in found if flaw.level == level for row in flaw.rows}
         used = {column.key for column in grid.inputs}
@@ -108,6 +110,7 @@ class _TableEditor:
             "sheet": sheet,
             "rows": [(n, marks.get(n, ""), row) for n, row in enumerate(sheet.entries, 1)],
             "flaws": found,
+            "is_complete": grid.rows and not found and editing.is_own and not editing.error,
             "offered": [column for column in cells.offered.values() if column.key not in used],
             "types": OUTPUT_TYPES.items(),
             "suggestions": [self._suggestions(cells, column) for column in grid.columns],

@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from django.contrib.auth import get_user_model
-from django.db.models import Q
 from django.utils.translation import gettext as _
 from django.utils.translation import pgettext
 
 from orchestra.designs import values
 from orchestra.designs.blueprint import Node
+from orchestra.designs.roster import has_every_word, told_apart
 from orchestra.designs.setting import Setting
 from orchestra.designs.tables import notation
 from orchestra.designs.tables.grid import (
@@ -29,7 +29,6 @@ from orchestra.designs.tables.grid import (
 )
 from orchestra.designs.tables.notation import Notation
 from orchestra.exceptions import InvalidInput
-from orchestra.models import eligibility
 from orchestra.words import listed, name_of
 
 _ANY = ("", "-", "\N{EN DASH}", "*")
@@ -235,11 +234,6 @@ class Cells:
         return found[0]
 
 
-def told_apart(user: Any) -> str:
-    name, login = name_of(user), str(user.get_username())
-    return name if name == login else f"{name} ({login})"
-
-
 def _keys_of_users_called(users: Any, text: str) -> list[str]:
     """Find users by their login, or else by their whole name or email address."""
     field = get_user_model().USERNAME_FIELD
@@ -248,14 +242,9 @@ def _keys_of_users_called(users: Any, text: str) -> list[str]:
     for lookup in (field, f"{field}__iexact"):
         if found := list(users.filter(**{lookup: login}).values_list("pk", flat=True)[:2]):
             return list(map(str, found))
-    columns = filter(eligibility.users_have, ("first_name", "last_name", "name", "email"))
-    word = text.split()[-1]
-    has_the_word = Q(pk__in=[])
-    for column in columns:
-        has_the_word |= Q(**{f"{column}__icontains": word})
     return [
         str(user.pk)
-        for user in users.filter(has_the_word).iterator()
+        for user in users.filter(has_every_word(text)).iterator()
         if folded(text) in (folded(name_of(user)), folded(getattr(user, "email", None) or ""))
     ]
 

@@ -1,6 +1,6 @@
 """A table's overlaps, gaps and unfinished rows, in an author's words."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -135,7 +135,7 @@ class _Coverage:
                 phrases.append(f"{column.label}: {self._of_sample(column, value, options)}")
         return "“" + ", ".join(phrases) + "”" if phrases else _("any request")
 
-    def _of_sample(self, column: Column, value: object, options: set[object]) -> str:
+    def _of_sample(self, column: Column, value: object, options: Collection[object]) -> str:
         if value is None:
             return _("(empty)")
         if isinstance(value, str):

@@ -139,7 +139,7 @@ def _date(year: str, month: str, day: str) -> date:
 
 
 def _months() -> dict[str, int]:
-    found = {}
+    found: dict[str, int] = {}
     for language in ("en", translation.get_language()):
         with translation.override(language):
             for names in (dates.MONTHS, dates.MONTHS_3, dates.MONTHS_AP):
