@@ -14,6 +14,7 @@ problems    what an author must or should put right
 wording     a node's settings in words, and `difference` for what a draft changes
 drawing     the diagram, as its author sees it
 drafts      creating designs, and saving their drafts
-files       export and import
+files       export and import, and `exports` for BPMN
+uploads     a draft that is an analyst's BPMN file
 source      the catalogue's second source
 """

@@ -20,7 +20,7 @@ from orchestra.definition.declaration import Declaration
 from orchestra.definition.definitions import Definition
 from orchestra.definition.options import ForEach, Schedule
 from orchestra.definition.requests import RequestOptions
-from orchestra.definition.toolbox import Toolbox
+from orchestra.definition.toolbox import Tool, Toolbox
 from orchestra.designs import blueprint as parts
 from orchestra.designs import conditions, fields, forms, keys, steps, tables, values
 from orchestra.designs.blueprint import START, Blueprint, Exit, Node, People, Time
@@ -40,6 +40,13 @@ def origin_of(id: str) -> str:
 class Assembly:
     """Builds one blueprint's draft. What the toolbox lacks is left unbound, with no error."""
 
+    def __new__(cls, name: str, blueprint: Blueprint, *others: Any, **options: Any) -> "Assembly":
+        if blueprint.upload is None:
+            return super().__new__(cls)
+        from orchestra.designs.uploads.assembly import UploadAssembly  # noqa: PLC0415
+
+        return super().__new__(UploadAssembly)
+
     def __init__(self, name: str, blueprint: Blueprint, toolbox: Toolbox) -> None:
         self.blueprint = blueprint
         self.toolbox = toolbox
@@ -53,6 +60,7 @@ class Assembly:
         self._handles: dict[str, Handle] = {}
         self._catchers: set[str] = set()
         self._group_fields = tables.group_fields(blueprint)
+        self._options: dict[str, Any] = {}  # Those of the whole graph.
         self._start_form = self._form_to_start()
         nodes = [node for node in self._shape.in_order if node.id in self._shape.reachable]
         for node in nodes:
@@ -74,7 +82,7 @@ class Assembly:
             draft=self.draft,
             label=self.blueprint.label,
             subject=self.toolbox._facts.subject,
-            options={},
+            options=self._options,
             lane=None,
             schedule=Schedule(start.cron, zone=start.zone) if start.cron else None,
             requests=RequestOptions(
@@ -203,13 +211,16 @@ class Assembly:
         options = self._names(node) | self._repeats(node)
         if (tool := self.toolbox._steps.get(node.tool)) is None:
             return self._builder(node)._add("step", node.id, **options)
-        options |= tool.options
+        function = steps.function_for(tool, node.settings)
+        return self._builder(node).step(function, id=node.id, **options | self._options_of(tool, node))
+
+    def _options_of(self, tool: Tool, node: parts.Step) -> dict[str, Any]:
+        options: dict[str, Any] = dict(tool.options)
         if limit := tool.options.get("limit"):  # It holds for all uses of the tool together.
             options["limit"] = replace(limit, name=limit.name or f"{self.toolbox.name}.{tool.name}")
         if any(field.path == node.id for field in fields.results_of(tool, node)):
             options["into"] = node.id
-        function = steps.function_for(tool, node.settings)
-        return self._builder(node).step(function, id=node.id, **options)
+        return options
 
     def _call(self, node: parts.Call) -> Handle:
         return self._builder(node).call(

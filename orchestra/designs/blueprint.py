@@ -5,6 +5,7 @@ A node's exits are the flows that leave it, and each leads to a node. Their name
 "timeout", "error" and "change". A node that is in a parallel branch names that branch.
 """
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -15,6 +16,7 @@ from orchestra.core.expressions.parser import MAX_LENGTH
 from orchestra.core.graph.draft import MAX_STAGE
 from orchestra.core.values import UNSTORABLE_TEXT
 from orchestra.exceptions import InvalidInput
+from orchestra.models.fields import digest
 
 START = "start"
 MAX_NODES = 500
@@ -25,6 +27,12 @@ MAX_LABEL = 200
 MAX_TEXT = 5_000
 MAX_VALUE = 100
 MAX_AMOUNT = 1_000
+MAX_FILES = 100
+ID = r"^[a-z][a-z0-9_]{0,39}$"
+# What an author can set on the nodes of an uploaded file. The file says all the rest.
+SET_BESIDE_A_FILE = {"label", "stage", "instructions", "text", "people", "excluded", "form", "due"}
+SET_BESIDE_A_FILE |= {"reminder", "is_private", "withdrawable", "tool", "settings"}
+SET_BESIDE_A_FILE |= {"is_offered", "starters", "cron", "zone"}
 
 
 def _storable(text: str) -> str:
@@ -38,7 +46,7 @@ Text = Annotated[str, Field(max_length=MAX_TEXT), AfterValidator(_storable)]
 Value = Annotated[str, Field(max_length=MAX_VALUE), AfterValidator(_storable)]
 Expression = Annotated[str, Field(max_length=MAX_LENGTH), AfterValidator(_storable)]
 Lines = Annotated[tuple[Line, ...], Field(max_length=MAX_PEOPLE)]
-Id = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+Id = Annotated[str, Field(pattern=ID)]
 # A field, as an expression reads it: "amount", "facts.amount" or "item.cost". It may be blank.
 Path = Annotated[str, Field(pattern=r"^([^\W\d]\w{0,99}(\.[^\W\d]\w{0,99})?)?$")]
 Paths = Annotated[tuple[Path, ...], Field(max_length=MAX_PEOPLE)]
@@ -272,6 +280,13 @@ class End(Node):
     kind: Literal["end"]
 
 
+class Drawn(Node):
+    """An element of an uploaded file that has no settings but its name and stage."""
+
+    kind: Literal["drawn"]
+    tag: Line = ""  # As in "exclusiveGateway".
+
+
 AnyNode = Annotated[
     Start
     | Task
@@ -287,14 +302,36 @@ AnyNode = Annotated[
     | Notice
     | Step
     | Call
-    | End,
+    | End
+    | Drawn,
     Field(discriminator="kind"),
 ]
+
+
+Source = Annotated[str, AfterValidator(_storable)]  # The text of a file.
+
+
+class Upload(Part):
+    """An analyst's files. They give the graph, and the blueprint's nodes only outline it."""
+
+    diagram: Source  # BPMN.
+    process: Line = ""
+    decisions: Annotated[dict[Line, Source], Field(max_length=MAX_FILES)] = {}  # By file name.
+    forms: Annotated[dict[Line, Source], Field(max_length=MAX_FILES)] = {}
+    details: dict[Id, Line] = {}  # For each node, a digest of what the files say of it.
+    outline: Line = ""  # What `outline_of` gives for the nodes.
+
+
+def outline_of(nodes: Iterable[Node]) -> str:
+    """Return a digest of all that an author cannot set on the nodes of an uploaded file."""
+    parts = (node.model_dump_json(exclude=SET_BESIDE_A_FILE, exclude_defaults=True) for node in nodes)
+    return digest("".join(parts))
 
 
 class Blueprint(Part):
     label: Annotated[Line, Field(min_length=1)]
     nodes: tuple[AnyNode, ...]
+    upload: Upload | None = None
 
     @cached_property
     def by_id(self) -> dict[str, Node]:

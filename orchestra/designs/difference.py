@@ -38,6 +38,7 @@ class _Comparison:
         if (was := self._old.blueprint.label) != (now := self._new.blueprint.label):
             text = _("The design “%(old)s” is renamed “%(new)s”.") % {"old": was, "new": now}
             yield Change(START, "changed", text)
+        yield from (Change(START, "changed", text) for text in self._of_the_files())
         for node in self._new.shape.in_order:
             if node.id not in self._was:
                 if not isinstance(node, _UNNAMED):
@@ -48,6 +49,22 @@ class _Comparison:
         for node in self._old.shape.in_order:
             if node.id not in self._now and not isinstance(node, _UNNAMED):
                 yield Change(node.id, "removed", _("“%s” is removed.") % name_of_node(node))
+
+    def _of_the_files(self) -> Iterator[str]:
+        was, now = self._old.blueprint.upload, self._new.blueprint.upload
+        if was and now:
+            if (was.diagram, was.process) != (now.diagram, now.process):
+                yield _("The BPMN file is changed.")
+            before, after = was.decisions | was.forms, now.decisions | now.forms
+            for name in after | before:
+                if name not in before:
+                    yield _("The file “%s” is added.") % name
+                elif name not in after:
+                    yield _("The file “%s” is removed.") % name
+                elif before[name] != after[name]:
+                    yield _("The file “%s” is changed.") % name
+        elif was or now:
+            yield _("It now comes from a BPMN file.") if now else _("It no longer has a BPMN file.")
 
     def _addition(self, node: Node) -> str:
         """Say where a node is added, going by the first flow that leads to it."""
@@ -78,6 +95,9 @@ class _Comparison:
         details = [*self._settings(was, now), *self._forms(was, now)]
         if isinstance(now, parts.Table):
             details += table_changes.between(Cells(self._old, was), Cells(self._new, now))
+        old, new = self._old.blueprint.upload, self._new.blueprint.upload
+        if old and new and old.details.get(was.id) != new.details.get(now.id):
+            details.append(_("What the files say of it is changed."))
         if not details and was.model_dump(exclude=_PLACE) != now.model_dump(exclude=_PLACE):
             details.append(_("Its settings are changed."))  # No change may go untold.
         for detail in (*details, *self._flows(was, now)):

@@ -70,6 +70,13 @@ class _CaptionsWithButtons(_Captions):
 
 
 class Drawing:
+    def __new__(cls, setting: Setting) -> "Drawing":
+        if setting.blueprint.upload is None:
+            return super().__new__(cls)
+        from orchestra.designs.uploads.drawing import UploadDrawing  # noqa: PLC0415
+
+        return super().__new__(UploadDrawing)
+
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
         self._flow_ids: dict[Flow, str] = {}

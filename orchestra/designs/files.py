@@ -14,6 +14,7 @@ from orchestra.designs import blueprint as parts
 from orchestra.designs import drafts, needs, tables
 from orchestra.designs.blueprint import Blueprint, Part, People
 from orchestra.designs.setting import Setting, find_toolbox
+from orchestra.designs.uploads import outline
 from orchestra.exceptions import InvalidInput
 from orchestra.models import eligibility
 from orchestra.store.database import alias, chunks
@@ -52,11 +53,13 @@ def read(content: bytes, tenant: str) -> Setting:
         raise InvalidInput(_("The file is not a valid design. %s") % parts.explain(error)) from None
     drafts.check_name(file.name)
     setting = Setting(file.name, tenant, find_toolbox(file.toolbox), file.workflow)
+    if file.workflow.upload:
+        setting = setting.having(outline.verified(setting))
     setting.shape.check()
     if lacking := needs.lacking_tools(setting):
         names = {"toolbox": file.toolbox, "names": ", ".join(map(show, lacking[:5]))}
         raise InvalidInput(_("The toolbox “%(toolbox)s” does not offer %(names)s.") % names)
-    return setting.having(_with_users(file.workflow, _keys_by_login(setting).__getitem__))
+    return setting.having(_with_users(setting.blueprint, _keys_by_login(setting).__getitem__))
 
 
 def _parse(content: bytes) -> Any:

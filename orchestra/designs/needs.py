@@ -17,7 +17,7 @@ def lacking_tools(setting: Setting) -> list[str]:
     """Name the steps, the ways to find people and the workflows that the toolbox does not offer."""
     toolbox = setting.toolbox
     nodes = setting.blueprint.nodes
-    tools = {node.tool for node in nodes if isinstance(node, parts.Step)} - toolbox._steps.keys()
+    tools = {node.tool for node in nodes if isinstance(node, parts.Step)} - {"", *toolbox._steps}
     functions = {name for who in setting.all_people for name in who.functions}
     calls = {node.workflow for node in nodes if isinstance(node, parts.Call)} - {""}
     return sorted(tools | (functions - toolbox._people.keys()) | (calls - set(toolbox._calls)))

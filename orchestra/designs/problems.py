@@ -53,7 +53,11 @@ class OfAField(str):
 
 def of(setting: Setting) -> list[Problem]:
     """List a draft's problems, in the order of its nodes."""
-    return list(dict.fromkeys(_Check(setting).problems()))
+    if setting.blueprint.upload:
+        from orchestra.designs.uploads.problems import UploadCheck  # noqa: PLC0415
+
+        return list(dict.fromkeys(UploadCheck(setting).problems()))
+    return list(dict.fromkeys(Check(setting).problems()))
 
 
 def with_fields(setting: Setting) -> list[Problem]:
@@ -79,7 +83,7 @@ def schedule_faults(cron: str, zone: str, setting: Setting) -> Iterator[str]:
         yield _("A schedule cannot start this, since each request is about something.")
 
 
-class _Check:
+class Check:
     """Each method for a kind of node yields the texts of that node's problems."""
 
     def __init__(self, setting: Setting) -> None:

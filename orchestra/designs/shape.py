@@ -120,6 +120,12 @@ class Shape:
     def check(self) -> None:
         """Raise `InvalidInput` unless the nodes make a whole that the editor could have made."""
         nodes = self.blueprint.nodes
+        if upload := self.blueprint.upload:
+            if parts.outline_of(nodes) != upload.outline:
+                raise InvalidInput(_("Change that in the modeller, and upload the file again."))
+            return
+        if any(isinstance(node, parts.Drawn) for node in nodes):
+            raise InvalidInput(_("It has steps of a BPMN file, but not the file."))
         if len(nodes) > MAX_NODES:
             raise InvalidInput(_("A design can have at most %d steps.") % MAX_NODES)
         if len(self.nodes) < len(nodes):

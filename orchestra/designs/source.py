@@ -17,6 +17,7 @@ from orchestra.core.kernel.host import Fault
 from orchestra.definition.catalogue import Published
 from orchestra.definition.definitions import Definition
 from orchestra.definition.toolbox import toolbox_named
+from orchestra.exceptions import InvalidInput
 from orchestra.models import Release
 from orchestra.store import designs, versions
 from orchestra.store.database import alias
@@ -82,7 +83,7 @@ def definition_of(release: Release) -> Definition | None:
     try:
         graph = versions.read(release.version)
         built = assembly.Assembly(design.name, blueprint.read(release.blueprint), toolbox)
-    except (Fault, ValidationError):
+    except (Fault, InvalidInput, ValidationError):
         return None
     return replace(built.definition(design.tenant, graph.version), compile=lambda: (graph, []))
 

@@ -29,6 +29,7 @@ KINDS = {
     "step": gettext_lazy("Step of the site"),
     "call": gettext_lazy("Run another workflow"),
     "end": gettext_lazy("End"),
+    "drawn": gettext_lazy("Part of the diagram"),
 }
 NEEDS = {
     "one": gettext_lazy("Any one of them decides"),

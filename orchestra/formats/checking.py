@@ -100,21 +100,25 @@ def check(
             report = soundness.explore(findings.graph, name_of_node)
         stuck = [*report.stuck_joins.values(), *filter(None, [report.endless_loop])]
         deadlocks = findings.by_element(stuck)
-        table_problems: list[Problem] = []
-        table_warnings: list[Problem] = []
-        for element, decision in _decisions_used(reader):
-            analysis = analyse(decision)
-            uses = f"{element!r} uses the decision {decision.name!r}"
-            for flaw in analysis.flaws(joins_gaps=True):
-                # A flaw with no remedy is an overlap that the hit policy allows.
-                if flaw.remedy:
-                    problems = table_problems if flaw.kind == "Problem" else table_warnings
-                    message = f"{uses}, in which {flaw.clause}."
-                    problems.append(Problem(element, message, flaw.remedy))
-            if analysis.incomplete:
-                table_warnings.append(Problem(element, f"{uses}.", analysis.incomplete))
-        checked.append(Checked(findings, deadlocks, report.gave_up, table_problems, table_warnings))
+        checked.append(Checked(findings, deadlocks, report.gave_up, *table_findings(reader)))
     return checked
+
+
+def table_findings(reader: Reader) -> tuple[list[Problem], list[Problem]]:
+    """List the problems, and then the warnings, of the decision tables that a process uses."""
+    problems: list[Problem] = []
+    warnings: list[Problem] = []
+    for element, decision in _decisions_used(reader):
+        analysis = analyse(decision)
+        uses = f"{element!r} uses the decision {decision.name!r}"
+        for flaw in analysis.flaws(joins_gaps=True):
+            # A flaw with no remedy is an overlap that the hit policy allows.
+            if flaw.remedy:
+                found = problems if flaw.kind == "Problem" else warnings
+                found.append(Problem(element, f"{uses}, in which {flaw.clause}.", flaw.remedy))
+        if analysis.incomplete:
+            warnings.append(Problem(element, f"{uses}.", analysis.incomplete))
+    return problems, warnings
 
 
 def _quoted_caption(reader: Reader, id: str) -> str:

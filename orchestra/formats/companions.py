@@ -21,7 +21,7 @@ from orchestra.formats.forms.folders import FormFolder
 
 Path = str | PathLike[str]
 DecisionFiles = dmn.Decisions | Path | bytes | Iterable[Path | bytes] | None
-FormFiles = bool | Path | Iterable[Path] | None
+FormFiles = bool | Path | Iterable[Path] | FormFolder | None
 
 CORRECT_THE_DECISION = "Correct the decision."
 _OF_AN_EXTERNAL_STEP = ("background", "topic", "all_inputs")
@@ -38,7 +38,9 @@ class Companions:
             decisions = dmn.Decisions.from_dmn(decisions)
         self._decisions = decisions
         self._applies_forms = forms is not None and forms is not False
-        self._forms = FormFolder([] if isinstance(forms, bool | None) else forms)
+        if not isinstance(forms, FormFolder):
+            forms = FormFolder([] if isinstance(forms, bool | None) else forms)
+        self._forms = forms
         self._external = external
 
     def apply(self, reader: Reader, options: dict[str, Any]) -> None:

@@ -30,7 +30,7 @@ def parse(source: Source, prefixes: Mapping[str, str]) -> Element:
 def parse_with(source: Source, builder: "Builder") -> Element:
     parser = DefusedXMLParser(target=builder, forbid_dtd=True)
     try:
-        parser.feed(_decoded(_bytes(source)).lstrip())
+        parser.feed(decoded(_bytes(source)).lstrip())
         root: Element = parser.close()
     except DefusedXmlException:
         raise DefinitionError("The file has a DTD, which is not allowed. Remove it.") from None
@@ -55,7 +55,7 @@ def _bytes(source: Source) -> bytes:
     return source
 
 
-def _decoded(data: bytes) -> str:
+def decoded(data: bytes) -> str:
     """Return a file's text, decoded by its first bytes or else by its XML declaration.
 
     The XML parser cannot be left to do this. It reads neither UTF-32 nor Shift JIS and the like,

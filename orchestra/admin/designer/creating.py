@@ -19,17 +19,18 @@ from orchestra.admin.designer.designs import DesignAdmin
 from orchestra.admin.designer.editing import Editing
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.toolbox import built_in, toolboxes
-from orchestra.designs import drafts, edits, files
-from orchestra.designs.assembly import Assembly
+from orchestra.designs import drafts, edits, exports, files
 from orchestra.designs.blueprint import MAX_LABEL
 from orchestra.designs.patterns import PATTERNS
 from orchestra.designs.setting import Setting, find_toolbox
 from orchestra.engine import arguments
 from orchestra.exceptions import InvalidInput, OrchestraError
-from orchestra.formats.bpmn.writing import export as as_bpmn
+from orchestra.designs.uploads import bundle, outline
 from orchestra.models import Design
 from orchestra.models.design import MAX_NAME
 from orchestra.store.database import alias
+
+MAX_REMARKS = 20
 
 
 class OwnedForm(forms.Form):
@@ -98,11 +99,7 @@ class NewForm(OwnedForm):
             (name, format_html("<b>{}</b> <span>{}</span>", one.label, one.explanation))
             for name, one in PATTERNS.items()
         ]
-        fields["toolbox"].choices = [
-            (one.name, one.label) for one in (built_in, *toolboxes.values())
-        ]
-        if not toolboxes:
-            del fields["toolbox"]
+        _offer_the_toolboxes(fields)
 
     def setting(self, tenant: str) -> Setting:
         given = self.cleaned_data
@@ -128,13 +125,62 @@ class CopyForm(OwnedForm):
         return copy.having(original.blueprint.changed(label=label))
 
 
-class ImportForm(OwnedForm):
-    file = forms.FileField(
-        label=_("An exported design"), widget=forms.FileInput({"accept": ".json"})
+class _SeveralFiles(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class FilesForm(forms.Form):
+    """Takes an exported design, or a BPMN file with its tables and forms."""
+
+    file = forms.Field(
+        label=_("Files"),
+        help_text=_("A BPMN file with its DMN tables and forms, or one exported design."),
+        widget=_SeveralFiles,
+        error_messages={"required": _("Choose a file.")},
+    )
+    process = forms.CharField(
+        label=_("Process"),
+        help_text=_("Optional. Its id, if the BPMN file has several."),
+        max_length=MAX_LABEL,
+        required=False,
     )
 
+    def chosen(self) -> list[bundle.File]:
+        """Read the files, but only so far as shows that they are too large."""
+        found = []
+        room = files.MAX_BYTES + 1
+        for file in self.cleaned_data["file"]:
+            found.append(bundle.File(file.name, file.read(room)))
+            room -= len(found[-1].content)
+        return found
+
+
+class ImportForm(OwnedForm, FilesForm):
+    toolbox = forms.ChoiceField(
+        label=_("What is a BPMN file about?"),
+        widget=forms.RadioSelect,
+        initial=built_in.name,
+        required=False,
+    )
+
+    def __init__(self, admin: DesignAdmin, request: HttpRequest) -> None:
+        super().__init__(admin, request)
+        _offer_the_toolboxes(self.fields)
+
     def setting(self, tenant: str) -> Setting:
-        return files.read(self.cleaned_data["file"].read(files.MAX_BYTES + 1), tenant)
+        chosen = self.chosen()
+        if len(chosen) == 1 and bundle.is_a_design(chosen[0]):
+            return files.read(chosen[0].content, tenant)
+        upload = bundle.upload_of(chosen, process=self.cleaned_data["process"])
+        toolbox = find_toolbox(self.cleaned_data.get("toolbox") or built_in.name)
+        blueprint = outline.as_a_new_draft(upload, toolbox)
+        return Setting(_name_for(blueprint.label, tenant), tenant, toolbox, blueprint)
+
+
+def _offer_the_toolboxes(fields: Any) -> None:
+    fields["toolbox"].choices = [(one.name, one.label) for one in (built_in, *toolboxes.values())]
+    if not toolboxes:
+        del fields["toolbox"]
 
 
 def _name_for(label: str, tenant: str) -> str:
@@ -152,7 +198,7 @@ def new(admin: DesignAdmin, request: HttpRequest) -> HttpResponse:
 
 
 def import_as_new(admin: DesignAdmin, request: HttpRequest) -> HttpResponse:
-    return ImportForm(admin, request).respond(gettext("Import a design"), gettext("Import"))
+    return ImportForm(admin, request).respond(gettext("Import a design or a BPMN file"), gettext("Import"))
 
 
 def copy(admin: DesignAdmin, request: HttpRequest, id: UUID) -> HttpResponse:
@@ -179,45 +225,69 @@ def delete(admin: DesignAdmin, request: HttpRequest, id: UUID) -> HttpResponse:
 
 
 def files_page(admin: DesignAdmin, request: HttpRequest, id: UUID) -> HttpResponse:
-    """Offer the exports, and take an exported design in place of the draft."""
+    """Offer the exports, and take an exported design or an analyst's files as the draft."""
     editing = Editing(admin, request, id)
+    form = FilesForm(label_suffix="")
     if request.method == "POST":
         editing.require("change")
+        form = FilesForm(request.POST, request.FILES, label_suffix="")
         try:
-            _replace_the_draft(editing)
+            _replace_the_draft(editing, form)
         except OrchestraError as error:
             editing.refuse(error)
         else:
-            admin.message_user(request, gettext("The file is now the draft. Undo takes that back."))
             return editing.redirect()
-    return editing.page("files", "files")
+    return _files_page(editing, form)
 
 
-def _replace_the_draft(editing: Editing) -> None:
-    if (file := editing.request.FILES.get("file")) is None:
-        raise InvalidInput(gettext("Choose a file."))
-    read = files.read(file.read(files.MAX_BYTES + 1), editing.design.tenant)
-    if read.toolbox is not editing.setting.toolbox:
-        raise InvalidInput(gettext("That design is for the toolbox “%s”.") % read.toolbox.label)
-    editing.save(read.blueprint)
+def _files_page(editing: Editing, form: FilesForm) -> HttpResponse:
+    upload = editing.setting.blueprint.upload
+    companions = [*upload.decisions, *upload.forms] if upload else []
+    return editing.page("files", "files", form=form, upload=upload, companions=companions)
+
+
+def _replace_the_draft(editing: Editing, form: FilesForm) -> None:
+    if not form.is_valid():
+        raise InvalidInput(gettext("Nothing was saved. Please correct what is marked."))
+    editing.check_revision()
+    setting, chosen = editing.setting, form.chosen()
+    remarks: list[str] = []
+    if len(chosen) == 1 and bundle.is_a_design(chosen[0]):
+        read = files.read(chosen[0].content, setting.tenant)
+        if read.toolbox is not setting.toolbox:
+            raise InvalidInput(gettext("That design is for the toolbox “%s”.") % read.toolbox.label)
+        blueprint = read.blueprint
+    else:
+        upload = bundle.upload_of(chosen, setting.blueprint.upload, form.cleaned_data["process"])
+        blueprint, remarks = outline.replace_the_draft(setting, upload)
+    revision = editing.design.revision
+    editing.save(blueprint)
+    text = gettext("The file is now the draft. Undo takes that back.")
+    if editing.design.revision == revision:
+        text = gettext("The draft is that already, so nothing has changed.")
+    editing.admin.message_user(editing.request, text)
+    if remarks:
+        editing.admin.message_user(editing.request, " ".join(remarks[:MAX_REMARKS]), "warning")
 
 
 def export(admin: DesignAdmin, request: HttpRequest, id: UUID) -> HttpResponse:
-    """Download the draft as JSON, or with `?format=bpmn` as BPMN."""
+    """Download the draft as JSON. `?format=bpmn` gives BPMN, and `zip` its forms and tables too."""
     editing = Editing(admin, request, id)
     setting = editing.setting
-    content: str | bytes = files.export(setting)
-    name, content_type = f"{setting.name}.json", "application/json"
-    if request.GET.get("format") == "bpmn":
-        built = Assembly(setting.name, setting.blueprint, setting.toolbox).definition(
-            setting.tenant
-        )
-        if built.problems:
-            editing.error = gettext("Put the draft’s errors right before you export it as BPMN.")
-            return editing.page("files", "files")
-        labels = {id: str(label) for id, label in built.labels.items()}
-        texts = {id: str(text) for id, text in built.descriptions.items()}
-        content = as_bpmn(built.graph, str(built.label), labels, texts)
-        name, content_type = f"{setting.name}.bpmn", "application/xml"
+    format = request.GET.get("format")
+    if format not in ("bpmn", "zip"):
+        return _download(f"{setting.name}.json", "application/json", files.export(setting).encode())
+    try:
+        written = exports.as_files(setting)
+    except OrchestraError as error:
+        editing.refuse(error)
+        return _files_page(editing, FilesForm(label_suffix=""))
+    if format == "zip":
+        return _download(f"{setting.name}.zip", "application/zip", exports.as_archive(written))
+    name = f"{setting.name}.bpmn"
+    return _download(name, "application/xml", written[name])
+
+
+def _download(name: str, content_type: str, content: bytes) -> HttpResponse:
     headers = {"Content-Disposition": content_disposition_header(True, name)}
     return HttpResponse(content, content_type=content_type, headers=headers)

@@ -56,6 +56,8 @@ class _Editor:
             drafts.undo(editing.design, editing.author, redo=action == "redo")
             return "" if self._exit else self._node_id
         node = blueprint.node(self._node_id)
+        if blueprint.upload and (self._exit or action == "remove"):
+            raise InvalidInput(_("Change that in the modeller, and upload the file again."))
         if self._exit:
             edited, opened = adding.apply(
                 editing.setting, Flow(node.id, self._exit), self._request.POST
@@ -75,6 +77,7 @@ class _Editor:
         found = problems.of(setting) if editing.is_own else []
         node = nodes.get(self._node_id)
         flow = Flow(node.id, self._exit) if node and node.exit(self._exit) else None
+        is_uploaded = setting.blueprint.upload is not None
         context: dict[str, Any] = {
             "diagram": self._diagram(found, flow),
             "problems": [(name_of_node(nodes[one.node]), _link(one.node), one) for one in found],
@@ -87,12 +90,12 @@ class _Editor:
         }
         if editing.may_edit:
             context["can_undo"], context["can_redo"] = drafts.can_undo_and_redo(editing.design)
-        if flow and editing.may_edit:
+        if flow and editing.may_edit and not is_uploaded:
             context["menu"] = adding.Menu(setting, flow)
         elif node:
             context |= {"node": node, "kind": KINDS[node.kind], "panel": self._panel()}
             context["own_problems"] = [one for one in found if one.node == node.id]
-            context["can_remove"] = node.kind not in ("start", "end")
+            context["can_remove"] = node.kind not in ("start", "end") and not is_uploaded
         return editing.page("editor", "change", **context)
 
     def _panel(self) -> Panel:

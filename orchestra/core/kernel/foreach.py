@@ -10,6 +10,7 @@ from typing import Any
 from orchestra.core import values
 from orchestra.core.expressions import EvaluationError
 from orchestra.core.expressions.operators import describe
+from orchestra.core.graph.document import is_release
 from orchestra.core.graph.fields import Function
 from orchestra.core.graph.specs import ActivitySpec, CallSpec, TaskSpec
 from orchestra.core.graph.specs.policies import ForEachSpec
@@ -31,6 +32,7 @@ from orchestra.core.values import masking
 from orchestra.exceptions import InvalidInput
 
 MAX_ITEMS = 50_000
+MAX_ITEMS_OF_A_DESIGN = 1_000  # An author cannot have one request make work without bound.
 MAX_COPIED_BYTES = 2**30
 # Branch variables of at least this size are stored once, if their copies would reach this total.
 SHARED_SIZE = 128
@@ -43,6 +45,10 @@ def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) 
         items = approvals.begin(turn, token, node)
     else:
         items = evaluate(turn, token, each.over, _as_count if each.counted else _as_list)
+    if len(items) > MAX_ITEMS_OF_A_DESIGN and is_release(token.instance.version_id):
+        limit = f"the limit for a design is {MAX_ITEMS_OF_A_DESIGN:,}"
+        message = f"{node.id!r} has {len(items):,} items, and {limit}."
+        raise Fault(kind=IncidentKind.BAD_VALUE, message=message)
     if not items and isinstance(node, TaskSpec) and not each.may_be_empty:
         message = f"{node.id!r} has an empty list, so there is nobody to ask."
         raise Fault(kind=IncidentKind.NO_CANDIDATES, message=message)

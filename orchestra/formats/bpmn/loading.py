@@ -23,7 +23,7 @@ def load(source: xml.Source, wanted: str | None, language: str | None = None) ->
     they are for a workflow in Python.
     """
     file = xml.read(source)
-    [reader] = _read(file, [_choose(file.root, wanted)], language)
+    [reader] = _read(file, [choose(file.root, wanted)], language)
     if reader.unsupported:
         problems = reader.unsupported + compile_draft(reader.draft, {})[1]
         raise DefinitionError("\n".join(f"{reader.name}: {problem}" for problem in problems))
@@ -97,7 +97,7 @@ def _processes(root: Element) -> list[Element]:
     return processes
 
 
-def _choose(root: Element, wanted: str | None) -> Element:
+def choose(root: Element, wanted: str | None) -> Element:
     """Find the process with the id `wanted`.
 
     With no id, there must be one clear choice. Processes with nodes are preferred to empty ones,

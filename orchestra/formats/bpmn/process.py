@@ -1,5 +1,6 @@
 """Reading one process into a draft: its nodes, then the flows between them."""
 
+from collections.abc import Mapping
 from xml.etree.ElementTree import Element
 
 from orchestra.core.graph.document import BEGIN, begin_of
@@ -41,13 +42,16 @@ _EVENTS = {
 }
 
 
-def read(file: File, process: Element, dialect: Dialect) -> Reader:
+def read(
+    file: File, process: Element, dialect: Dialect, ids: Mapping[Element, str] | None = None
+) -> Reader:
     """Read a process, and return the reader, which holds the draft and all that was found.
 
-    Events are read after the other nodes, because a boundary event needs its activity.
+    Events are read after the other nodes, because a boundary event needs its activity. `ids`
+    gives elements' nodes other ids than the file's.
     """
     forget_reading(file.root)  # Another process of the file may have been read before.
-    reader = Reader(file, note_read(process), dialect)
+    reader = Reader(file, note_read(process), dialect, ids or {})
     reader.draft.from_a_file.is_for_another_engine = not dialect.is_export
     reader.draft.add_node("begin", BEGIN)
     for element in (process, *reader.parents):

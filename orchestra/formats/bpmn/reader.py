@@ -1,6 +1,7 @@
 """What is known while one process is read into a draft."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from xml.etree.ElementTree import Element
@@ -43,8 +44,9 @@ class Reader:
     id.
     """
 
-    def __init__(self, file: File, process: Element, dialect: Dialect) -> None:
+    def __init__(self, file: File, process: Element, dialect: Dialect, ids: Mapping[Element, str]) -> None:
         self.file = file
+        self._ids = ids
         self.root = root = file.root
         self.process = process
         self.dialect = dialect
@@ -106,7 +108,8 @@ class Reader:
 
     def id(self, element: Element) -> str:
         """Return the id of the element's node. An export keeps the original in `orchestra:id`."""
-        return element.get("orchestra:id") or element.get("id", "").strip()
+        own = element.get("orchestra:id") or element.get("id", "").strip()
+        return self._ids.get(element, own)
 
     def caption_of(self, id: str) -> str:
         """Return what the diagram calls a node or an element, or "" if it has no name.

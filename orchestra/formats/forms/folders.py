@@ -1,7 +1,7 @@
 """The forms in some files and folders, and finding the one that a diagram refers to."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path, PurePosixPath
 
@@ -18,19 +18,36 @@ _KEY_OF_A_FILE = re.compile(r"(?:camunda|operaton)-forms:(?:(?:deployment|app):)
 
 
 class FormFolder:
-    """The forms in some files and folders. A folder is searched for `*.form` at every depth."""
+    """The forms in some files and folders. A folder is searched for `*.form` at every depth.
 
-    def __init__(self, paths: Location | Iterable[Location]) -> None:
+    Files that are on no disk are given as their contents, by name.
+    """
+
+    def __init__(self, paths: Location | Iterable[Location] | Mapping[str, bytes]) -> None:
         self._by_path: dict[Path, FormFile] = {}
+        self._contents: dict[Path, bytes] = {}
         self._first_with_id: dict[str, Path] = {}
-        for path in _files(paths):
-            self._add(path)
+        if isinstance(paths, Mapping):
+            for name, content in paths.items():
+                self._add(Path(name), content)
+        else:
+            for path in _files(paths):
+                self._add(path, _content(path))
 
     def find(self, reference: str) -> FormFile | None:
         """Find a form by its id, or by a key such as `camunda-forms:app:forms/a.form`."""
+        path = self._path_of(reference)
+        return self._by_path[path] if path else None
+
+    def content_of(self, reference: str) -> bytes:
+        """Return the file of the form that `find` finds, or no bytes."""
+        path = self._path_of(reference)
+        return self._contents[path] if path else b""
+
+    def _path_of(self, reference: str) -> Path | None:
         reference = reference.strip()
         if path := self._first_with_id.get(reference):
-            return self._by_path[path]
+            return path
         if key := _KEY_OF_A_FILE.fullmatch(reference):
             return self._by_name(key[1].partition("?")[0])
         if reference.endswith(".form"):
@@ -39,18 +56,19 @@ class FormFolder:
         nameless = (path for path, form in self._by_path.items() if not form.id)
         return self._only([path for path in nameless if path.stem == reference], reference)
 
-    def _add(self, path: Path) -> None:
+    def _add(self, path: Path, content: bytes) -> None:
         """Read and index a form file. Raise if a different form already has its id."""
-        form = read_json(_content(path))
+        self._contents[path] = content
+        form = read_json(content)
         first = self._first_with_id.setdefault(form.id, path) if form.id else path
-        if first != path and not _are_alike(first, path):
+        if first != path and not _are_alike(self._contents[first], content):
             raise DefinitionError(
                 f"Two different forms have the id {form.id!r}: {first} and {path}. "
                 "Give one of them another id."
             )
         self._by_path[path] = self._by_path.get(first, form)
 
-    def _by_name(self, name: str) -> FormFile | None:
+    def _by_name(self, name: str) -> Path | None:
         """Find the form whose path shares the longest ending with `name`.
 
         The folders in the other engine's deployment may differ from the site's.
@@ -62,15 +80,15 @@ class FormFolder:
                 return self._only(matches, name)
         return None
 
-    def _only(self, paths: list[Path], reference: str) -> FormFile | None:
-        """Return the form at these paths, or None if there are none. Raise if the files differ."""
+    def _only(self, paths: list[Path], reference: str) -> Path | None:
+        """Return the first of some paths, or None if there are none. Raise if the files differ."""
         for other in paths[1:]:
-            if not _are_alike(paths[0], other):
+            if not _are_alike(self._contents[paths[0]], self._contents[other]):
                 raise DefinitionError(
                     f"The form {reference!r} could be {paths[0]} or {other}. "
                     "Give forms= only the one that is meant."
                 )
-        return self._by_path[paths[0]] if paths else None
+        return paths[0] if paths else None
 
 
 def _files(paths: Location | Iterable[Location]) -> Iterator[Path]:
@@ -101,9 +119,9 @@ def _content(path: Path) -> bytes:
         raise DefinitionError(f"The forms at {str(path)!r} cannot be read: {cause}.") from None
 
 
-def _are_alike(first: Path, second: Path) -> bool:
+def _are_alike(first: bytes, second: bytes) -> bool:
     """Say whether two files hold the same form, however each was saved."""
     try:
-        return bool(parse_json(_content(first)) == parse_json(_content(second)))
+        return bool(parse_json(first) == parse_json(second))
     except Unreadable:
         return False

@@ -1,0 +1,337 @@
+"""What is wrong with an uploaded draft, and all that its file may not reach.
+
+The rules look at the graph that was read, so they hold however the file spells a thing.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from threading import Lock
+from typing import Any
+
+from cachetools import LRUCache, cached
+from django.utils.translation import gettext as _
+
+from orchestra.core import soundness
+from orchestra.core.graph import functions, specs, validation
+from orchestra.core.graph import problems as graph_problems
+from orchestra.core.graph.fields import Computed, Raw
+from orchestra.core.graph.graph import Graph
+from orchestra.core.graph.problems import Urgency
+from orchestra.core.kernel.foreach import MAX_ITEMS_OF_A_DESIGN
+from orchestra.core.kernel.host import Person
+from orchestra.core.values.masking import is_secret
+from orchestra.definition.toolbox import BUILT_IN
+from orchestra.designs import blueprint as parts
+from orchestra.designs import people
+from orchestra.designs.assembly import origin_of
+from orchestra.designs.blueprint import START, Node
+from orchestra.designs.problems import Check, Problem, Warn, message_faults, schedule_faults
+from orchestra.designs.setting import Setting
+from orchestra.designs.uploads import loops
+from orchestra.designs.uploads.assembly import UploadAssembly
+from orchestra.designs.uploads.bundle import processes_in
+from orchestra.designs.uploads.outline import groups_of
+from orchestra.formats.bpmn.formulas import without_texts
+from orchestra.formats.checking import table_findings
+from orchestra.models import eligibility
+from orchestra.store.database import alias
+from orchestra.tenancy import site_has_tenants
+
+# By kind, the options that a file may give a node. An export can write any other too.
+_EVERY_KIND = {"kind", "id", "scope", "join", "split"}
+_ALLOWED = {
+    "begin": "message",
+    "gateway": "",
+    "race": "",
+    "end": "terminate error",
+    "step": "into for_each",
+    "task": "assignee users groups exclude outcomes form due due_at remind working answered_by"
+    " into for_each",
+    "receive": "message match keeps",
+    "scope": "private sealed into for_each",
+    "call": "workflow chooses inputs outputs all_inputs all_outputs into for_each",
+    "assign": "values local reads_the_message",
+    "send": "message key values broadcast family_only",
+    "notify": "to",
+    "escalate": "code",
+    "condition": "holds",
+    "compensate": "of terminate",
+    "timer": "after until working",
+    "timeout": "host interrupt after at every times cycle cycle_ends working",
+    "error": "host interrupt code",
+    "message": "host interrupt message match keeps",
+    "escalation": "host interrupt code",
+    "conditional": "host interrupt holds",
+    "change": "host interrupt facts",
+    "compensation": "host interrupt",
+}
+_PEOPLE = ("assignee", "users", "groups")
+# The options whose value others can come to see. A condition only chooses a path.
+_SHOWN = {*_PEOPLE, "exclude", "values", "inputs", "outputs", "key", "match", "keeps", "for_each"}
+_SHOWN |= {"due_at", "until", "at", "cycle", "cycle_ends"}
+_FACTS = re.compile(r"(?<![\w.])facts\b(?:\s*\.\s*(\w+))?")
+
+
+class UploadCheck(Check):
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
+        self._built = UploadAssembly(setting.name, setting.blueprint, setting.toolbox)
+        self._reader = self._built.reading.reader
+        self._draft = self._built.draft
+        self._definition = self._built.definition(setting.tenant)
+        self._graph = self._definition.graph_as_written
+
+    def problems(self) -> Iterator[Problem]:
+        texts = [(node.id, text) for node in self._shape.in_order for text in self._of_node(node)]
+        texts += [*self._of_the_file(), *self._of_the_gaps()]
+        texts += [(id, text) for id, node in self._graph.nodes.items() for text in self._of(node)]
+        texts += [(flow.source, t) for flow in self._graph.document.flows for t in self._facts(flow.when)]
+        if not self._definition.problems:  # These searches rely on a valid graph.
+            texts += self._of_the_paths()
+        found = [Problem(self._place(id), str(t), not isinstance(t, Warn)) for id, t in texts]
+        yield from sorted(found, key=lambda one: (not one.is_error, self._shape.position[one.node]))
+
+    def _place(self, id: str) -> str:
+        """Return the blueprint's node at which to show a problem of a graph's node or an element."""
+        element = self._reader.index.get(id) if id not in self._graph.nodes else None
+        if element is not None and element.tag == "sequenceFlow":
+            element = self._reader.find(element.get("sourceRef"))
+        node = origin_of(id) if element is None else self._reader.id(element)
+        return node if node in self._shape.nodes else START
+
+    def _said(self, problem: graph_problems.Problem) -> str:
+        return self._built.reading.in_words(problem)
+
+    def _of_node(self, node: Node) -> Iterator[str]:
+        """Check what the author has set."""
+        if isinstance(node, parts.Start | parts.Task | parts.Step | parts.Notice | parts.Call):
+            yield from getattr(self, f"_{node.kind}")(node)
+
+    def _start(self, node: parts.Start) -> Iterator[str]:
+        yield from self._groups(node.starters)
+        if node.form != getattr(self._built.outlined[START], "form", None):
+            yield from self._form(node.form)
+        if node.cron:
+            yield from schedule_faults(node.cron, node.zone, self._setting)
+        elif self._reader.cron or self._reader.needs_schedule:
+            yield _("The file starts on a timer. Give its schedule under “Other ways to start”.")
+        if self._toolbox._facts.start_form and any(not use.node for use in self._reader.forms):
+            yield Warn(_("The toolbox’s form is shown in place of the file’s."))
+
+    def _task(self, node: parts.Task) -> Iterator[str]:
+        raw = self._built.as_read.get(node.id, {})
+        names_people = any(isinstance(raw.get(name), str | dict) for name in _PEOPLE)
+        if not node.people and (groups_of(raw) or not (names_people or raw.get("users"))):
+            yield _("Choose who does this.")
+        yield from self._people(node, node.people)
+        yield from self._people(node, node.excluded, are_needed=False)
+        if node.form != getattr(self._built.outlined.get(node.id), "form", None):
+            yield from self._form(node.form)
+        for placeholder in re.findall(r"\$\{[^{}]*\}", self._draft.descriptions.get(node.id, "")):
+            yield from self._facts(placeholder, is_shown=True)
+
+    def _step(self, node: parts.Step) -> Iterator[str]:
+        gap = self._draft.from_a_file.gaps.get((node.id, "run"))
+        decisions = [use.reference for use in self._reader.decisions if use.node == node.id]
+        if node.tool:
+            yield from super()._step(node)
+        elif gap and gap.urgency is Urgency.FAULTY:
+            yield self._said(gap.problem)
+        elif decisions:
+            yield _("Upload the DMN file that has the decision “%s”.") % decisions[0]
+        elif gap:
+            yield _("Choose which of the site’s steps does this.")
+        else:
+            yield Warn(_("Nobody is asked here, and nothing is done. A user task asks someone."))
+
+    def _call(self, node: parts.Call) -> Iterator[str]:
+        if self._built.as_read.get(node.id, {}).get("chooses"):
+            yield _("It works out which workflow to run. Name the workflow in the modeller.")
+        else:
+            yield from super()._call(node)
+
+    def _of_the_file(self) -> Iterator[tuple[str, str]]:
+        """Pass on what the reader and the ordinary checks have found."""
+        for problem in self._definition.problems:
+            yield problem.node, f"{self._said(problem)} {problem.advice}"
+        warnings = validation.of_a_drawing(self._graph, warnings=True)
+        for problem in (*self._draft.from_a_file.warnings, *warnings):
+            yield problem.node, Warn(self._said(problem))
+        errors, doubts = table_findings(self._reader)
+        yield from ((one.node, f"{self._said(one)} {one.advice}") for one in errors)
+        yield from ((one.node, Warn(self._said(one))) for one in doubts)
+        upload = self._setting.blueprint.upload
+        assert upload
+        for id, name in processes_in(upload.diagram).items():
+            if id != upload.process:
+                yield START, Warn(_("The file’s process “%s” is no part of this.") % (name or id))
+        for name, text in (upload.decisions | upload.forms).items():
+            if name in upload.decisions and re.search(r"\bfacts\.\w", text):
+                advice = _("%s reads a fact. Copy the fact to a variable before the table.")
+                yield START, advice % name
+            for private in self._toolbox._facts.private:
+                if re.search(rf"\b{private}\b", text):
+                    names = {"file": name, "field": private}
+                    yield START, _("%(file)s uses “%(field)s”, which is private.") % names
+
+    def _of_the_gaps(self) -> Iterator[tuple[str, str]]:
+        """Report the code that the file asks for, but for the steps that an author binds."""
+        gaps = self._draft.from_a_file.gaps
+        needed = set() if self._definition.problems else set(functions.needed(self._graph.document.dump()))
+        for id, role in sorted(needed | gaps.keys()):
+            gap = gaps.get((id, role))
+            node = self._shape.nodes.get(id or START)
+            is_missing = (id, role) in needed and (id, role) not in self._draft.bindings
+            if role == "run" and isinstance(node, parts.Step):
+                continue
+            if role == "form" and gap and not is_missing:
+                yield from ((id, text) for text in self._form_gap(node, gap.problem))
+            elif role.partition(":")[0] in _PEOPLE and is_missing:
+                yield id, _("Code decides who does this in the file. Choose who does it here.")
+            elif is_missing or role == "run":
+                cause = self._said(gap.problem) if gap else ""
+                yield id, _("A design runs no code of a file’s. Remove it in the modeller. %s") % cause
+            elif gap and gap.urgency is Urgency.OFFERED:
+                yield id, Warn(_("Its message has no key, so the oldest request gets it."))
+            elif gap and gap.urgency is Urgency.EXPECTED:
+                yield id, Warn(self._said(gap.problem))
+        if self._reader.starters == []:
+            yield START, Warn(_("The file names who may start it in a way that does not apply here."))
+
+    def _form_gap(self, node: Node | None, problem: graph_problems.Problem) -> Iterator[str]:
+        if getattr(node, "form", None):
+            return
+        use = next(use for use in self._reader.forms if (use.node or START) == (node and node.id))
+        is_faulty = "cannot be shown" in problem.message
+        if is_faulty or node is None or (node.id == START and self._toolbox._facts.subject):
+            yield self._said(problem) if is_faulty else Warn(self._said(problem))
+        else:
+            text = _("Its form “%s” is not shown. Upload it, or add the questions here.")
+            yield Warn(text % use.reference[:100])
+
+    def _of(self, node: specs.NodeSpec) -> Iterator[str]:
+        """Check that one of the graph's nodes keeps within what an author may do."""
+        raw = self._built.as_read.get(node.id, {})
+        allowed = _ALLOWED.get(str(raw.get("kind")))
+        beyond = sorted(raw.keys() - _EVERY_KIND - set((allowed or "").split()))
+        if beyond or allowed is None:
+            yield _("It has the option “%s”, which a design cannot have.") % (beyond or [node.kind])[0]
+        if message := getattr(node, "message", None):
+            yield from message_faults(message)
+            if isinstance(node, specs.StartSpec) and self._toolbox.name == BUILT_IN:
+                yield _("Only a design with one of the site’s toolboxes can begin on a message.")
+        if isinstance(node, specs.CallSpec) and node.id not in self._shape.nodes:
+            yield _("The site does not offer the workflow “%s”.") % node.workflow
+        if isinstance(node, specs.TaskSpec):
+            yield from self._named_by_the_file(node)
+        yield from self._repetition(node)
+        if type(node) in specs.KnownSpec.__args__:
+            for option, value in node.model_dump(mode="json", exclude_defaults=True).items():
+                if option in _SHOWN or option == "holds":
+                    for text in _texts_in(value):
+                        yield from self._facts(text, is_shown=option != "holds")
+
+    def _named_by_the_file(self, task: specs.TaskSpec) -> Iterator[str]:
+        """Check the people of a task for which the author has chosen none."""
+        if getattr(self._shape.nodes.get(task.id), "people", None):
+            return
+        if isinstance(task.groups, tuple) and not groups_of(self._built.as_read[task.id]):
+            yield from self._groups(task.groups)
+        if isinstance(task.groups, Computed) and (self._toolbox._groups is not None or site_has_tenants()):
+            yield _("The file works out a group, which could be any. Choose who does this here.")
+        users = task.users.expression if isinstance(task.users, Computed) else task.users
+        if isinstance(users, tuple) and users:  # They are keys, which differ between sites.
+            yield _("It names someone who has left, or who cannot be chosen here.")
+        for given in (one for one in (task.assignee, users) if isinstance(one, str)):
+            if (logins := _logins_in(given)) is None:
+                if not people.can_list_members():
+                    yield _("The site cannot tell whether the file’s person is in this tenant.")
+                continue
+            for login in logins:
+                found = eligibility.users_named(alias(), [Person(login, False)])
+                if not self._setting.directory.users_by_key(str(user.pk) for user in found):
+                    text = _("The file names “%s”, who cannot be chosen here. Choose who does this.")
+                    yield text % login[:100]
+
+    def _repetition(self, node: specs.NodeSpec) -> Iterator[str]:
+        if each := getattr(node, "for_each", None):
+            outer = (self._graph.nodes[id] for id in self._graph.around(node.id) if id != node.id)
+            if any(getattr(scope, "for_each", None) for scope in outer):
+                yield _("It repeats inside something that repeats, which could multiply.")
+            count = re.fullmatch(r"(?:\w+: )?\s*(\d{1,20})\s*", str(each.over))
+            if each.counted and count and int(count[1]) > MAX_ITEMS_OF_A_DESIGN:
+                yield _("It can be repeated at most %d times.") % MAX_ITEMS_OF_A_DESIGN
+        periods = (getattr(node, name, None) for name in ("every", "remind"))
+        if any(period is not None and period < loops.SHORTEST_WAIT for period in periods):
+            yield _("A timer can repeat at most once a minute.")
+        if isinstance(node, specs.TimeoutSpec) and node.cycle and not node.interrupt:
+            yield _("Give its timer a plain cycle of a minute or more, such as R3/PT1H.")
+
+    def _facts(self, text: Any, *, is_shown: bool = False) -> Iterator[str]:
+        """Check the facts that an expression reads. With `is_shown`, others may see its value."""
+        if not isinstance(text, str):
+            return
+        code = without_texts(text)
+        facts = self._definition.facts
+        named = set(_FACTS.findall(code))
+        for name in sorted(named - {"", *facts.declared}):
+            yield _("It uses the field “%s”, which is not in this design.") % f"facts.{name}"
+        for name in sorted(self._only_facts & set(re.findall(r"(?<![\w.])\w+", code))):
+            yield Warn(_("“%(name)s” is no variable. Write facts.%(name)s.") % {"name": name})
+        if not is_shown:
+            return
+        words = set(re.findall(r"\w+", text))
+        # With `facts` as a whole, an expression could pick out any of them.
+        hidden = {name for name in facts.declared if name in facts.private or is_secret(name)}
+        hidden = hidden if "" in named else hidden & words
+        hidden |= self._private_answers & words | set(filter(is_secret, re.findall(r"\w+", code)))
+        for name in sorted(hidden):
+            yield _("“%s” is private. It can be tested, but not copied or shown.") % name
+
+    @cached_property
+    def _only_facts(self) -> set[str]:
+        """The subject's facts that no form and no mapping of the file has as a variable."""
+        facts = self._toolbox._facts
+        set_here = {name for node in self._graph.nodes.values() for name in getattr(node, "values", ())}
+        return set(filter(facts.path_of, facts.declared)) - set_here - self._fields.by_path.keys()
+
+    @cached_property
+    def _private_answers(self) -> set[str]:
+        alike = self._fields.by_path.items()
+        return {path for path, fields in alike if any(field.is_private for field in fields)}
+
+    def _of_the_paths(self) -> Iterator[tuple[str, str]]:
+        for id in loops.without_a_wait(self._graph):
+            yield id, _("This loop may never wait. Add a task or a wait of a minute or more to it.")
+        found = _explore(self._graph)
+        for id in found.stuck_joins:
+            yield id, _("A request can wait here for ever, for a path that it has not taken.")
+        if found.endless_loop:
+            text = _("A request that comes here can never end. Give this loop a way out.")
+            yield found.endless_loop.node, text
+        if found.gave_up:
+            yield START, Warn(_("It has too many paths to check that none can get stuck."))
+
+
+@cached(LRUCache(32), key=lambda graph: graph.version, lock=Lock())
+def _explore(graph: Graph) -> soundness.Findings:
+    return soundness.explore(graph)
+
+
+def _texts_in(value: Raw | str) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    for inner in value.values() if isinstance(value, dict) else ():
+        yield from _texts_in(inner)
+
+
+def _logins_in(expression: str) -> list[str] | None:
+    """Return the logins that an expression lists as plain text, or None if it works them out."""
+    try:
+        text = json.loads(re.sub(r"^(feel|juel): ", "", expression))
+    except (ValueError, RecursionError):
+        return None
+    listed = text if isinstance(text, list) else str(text).split(",")
+    return [login for one in listed if (login := str(one).strip())]
