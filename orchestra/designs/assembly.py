@@ -212,7 +212,9 @@ class Assembly:
         if (tool := self.toolbox._steps.get(node.tool)) is None:
             return self._builder(node)._add("step", node.id, **options)
         function = steps.function_for(tool, node.settings)
-        return self._builder(node).step(function, id=node.id, **options | self._options_of(tool, node))
+        return self._builder(node).step(
+            function, id=node.id, **options | self._options_of(tool, node)
+        )
 
     def _options_of(self, tool: Tool, node: parts.Step) -> dict[str, Any]:
         options: dict[str, Any] = dict(tool.options)

@@ -324,7 +324,9 @@ class Upload(Part):
 
 def outline_of(nodes: Iterable[Node]) -> str:
     """Return a digest of all that an author cannot set on the nodes of an uploaded file."""
-    parts = (node.model_dump_json(exclude=SET_BESIDE_A_FILE, exclude_defaults=True) for node in nodes)
+    parts = (
+        node.model_dump_json(exclude=SET_BESIDE_A_FILE, exclude_defaults=True) for node in nodes
+    )
     return digest("".join(parts))
 
 

@@ -1,5 +1,6 @@
 """Creating designs, and saving their drafts. Every save is guarded on the draft's revision."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 
@@ -62,7 +63,8 @@ def create(setting: Setting, who: Author) -> Design:
 
 def save(design: Design, blueprint: Blueprint, who: Author) -> None:
     """Replace the draft that `design` holds, and bring `design` up to date. Raises `Stale`."""
-    if (text := _as_text(blueprint)) == design.draft:
+    text = _as_text(blueprint)
+    if json.loads(text) == json.loads(design.draft):  # The order of a form's keys is no change.
         return
 
     def replace(using: str) -> None:

@@ -1,6 +1,7 @@
 """A design as one JSON file, for version control and for moving it between sites."""
 
 import json
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -20,6 +21,7 @@ from orchestra.models import eligibility
 from orchestra.store.database import alias, chunks
 
 FORMAT = 1
+DELETED = "(deleted user)"  # Left out, such a user would not be missed on a list of approvers.
 MAX_BYTES = 16 * 1024 * 1024  # A file is indented, and may be in UTF-16.
 
 
@@ -31,7 +33,7 @@ class _File(Part):
 
 
 def export(setting: Setting) -> str:
-    """Write a blueprint, with users by login. A user who has been deleted is left out."""
+    """Write a blueprint, with users by login. One who has been deleted must be replaced by hand."""
     keys = eligibility.keys_from({key for who in setting.all_people for key in who.users})
     users = get_user_model()._base_manager.using(alias())
     logins = {
@@ -39,7 +41,7 @@ def export(setting: Setting) -> str:
         for some in chunks(keys)
         for user in users.filter(pk__in=some)
     }
-    blueprint = _with_users(setting.blueprint, logins.get)
+    blueprint = _with_users(setting.blueprint, lambda key: logins.get(key, DELETED))
     head = {"format": FORMAT, "name": setting.name, "toolbox": setting.toolbox.name}
     whole = head | {"workflow": json.loads(blueprint.as_text())}
     return json.dumps(whole, indent=2, ensure_ascii=False) + "\n"
@@ -51,6 +53,12 @@ def read(content: bytes, tenant: str) -> Setting:
         file = _File.model_validate(_parse(content))
     except ValidationError as error:
         raise InvalidInput(_("The file is not a valid design. %s") % parts.explain(error)) from None
+    try:  # A form may hold any JSON.
+        is_storable = parts.read(file.workflow.as_text()) == file.workflow
+    except ValueError:
+        is_storable = False
+    if not is_storable:
+        raise InvalidInput(_("A form has a text, a number or a nesting that cannot be stored."))
     drafts.check_name(file.name)
     setting = Setting(file.name, tenant, find_toolbox(file.toolbox), file.workflow)
     if file.workflow.upload:
@@ -65,8 +73,15 @@ def read(content: bytes, tenant: str) -> Setting:
 def _parse(content: bytes) -> Any:
     if len(content) > MAX_BYTES:
         raise InvalidInput(_("The file is larger than the limit of 16 MiB."))
+    beginning = content[:200].decode(json.detect_encoding(content), "ignore").lstrip()
+    if not content.strip():
+        raise InvalidInput(_("The file is empty."))
+    if beginning.startswith("<"):
+        raise InvalidInput(_("The file is XML, and no exported design. Upload BPMN in the admin."))
     try:
-        found = json.loads(content, parse_constant=_refuse)
+        found = json.loads(content, parse_constant=_refuse, object_pairs_hook=_without_repeats)
+    except InvalidInput:
+        raise
     except json.JSONDecodeError as error:
         where = {"line": error.lineno, "column": error.colno, "cause": error.msg}
         text = _("The file is not valid JSON at line %(line)d, column %(column)d: %(cause)s.")
@@ -75,14 +90,22 @@ def _parse(content: bytes) -> Any:
         raise InvalidInput(_("The file is not UTF-8 text. Save it as UTF-8.")) from None
     except (ValueError, RecursionError):
         raise InvalidInput(_("The file has a number or a nesting that cannot be read.")) from None
-    if not (isinstance(found, dict) and "format" in found and "workflow" in found):
+    if not (isinstance(found, dict) and "format" in found):
         raise InvalidInput(_("The file is JSON, but not an exported design."))
     if found["format"] != FORMAT:
         text = _("The file has the format %(given)s, and this site reads format %(known)d.")
         raise InvalidInput(text % {"given": show(found["format"]), "known": FORMAT})
-    nodes = found["workflow"].get("nodes") if isinstance(found["workflow"], dict) else None
+    nodes = found["workflow"].get("nodes") if isinstance(found.get("workflow"), dict) else None
     if isinstance(nodes, list) and len(nodes) > parts.MAX_NODES:
         raise InvalidInput(_("A design can have at most %d steps.") % parts.MAX_NODES)
+    return found
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Make an object. A merge in version control can leave a name twice, and one would be lost."""
+    if len(found := dict(pairs)) < len(pairs):
+        [(name, _count)] = Counter(name for name, _value in pairs).most_common(1)
+        raise InvalidInput(_("The file has “%s” twice in one place.") % show(name)[1:-1])
     return found
 
 

@@ -23,9 +23,9 @@ from orchestra.designs import drafts, edits, exports, files
 from orchestra.designs.blueprint import MAX_LABEL
 from orchestra.designs.patterns import PATTERNS
 from orchestra.designs.setting import Setting, find_toolbox
+from orchestra.designs.uploads import bundle, outline
 from orchestra.engine import arguments
 from orchestra.exceptions import InvalidInput, OrchestraError
-from orchestra.designs.uploads import bundle, outline
 from orchestra.models import Design
 from orchestra.models.design import MAX_NAME
 from orchestra.store.database import alias
@@ -198,7 +198,9 @@ def new(admin: DesignAdmin, request: HttpRequest) -> HttpResponse:
 
 
 def import_as_new(admin: DesignAdmin, request: HttpRequest) -> HttpResponse:
-    return ImportForm(admin, request).respond(gettext("Import a design or a BPMN file"), gettext("Import"))
+    return ImportForm(admin, request).respond(
+        gettext("Import a design or a BPMN file"), gettext("Import")
+    )
 
 
 def copy(admin: DesignAdmin, request: HttpRequest, id: UUID) -> HttpResponse:

@@ -54,7 +54,7 @@ def _required(field: django_forms.Field) -> django_forms.Field:
     return field
 
 
-def _start(panel: Panel, first: Section) -> None:
+def fill_the_start(panel: Panel, first: Section) -> None:
     node, setting = panel.setting.blueprint.start, panel.setting
     name = _required(text(_("Name of the workflow"), MAX_LABEL))
     label = panel.input("title", name, setting.blueprint.label)
@@ -68,7 +68,7 @@ def _start(panel: Panel, first: Section) -> None:
         if facts.start_form:
             asking.row(Words(_("The form comes with the toolbox “%s”.") % setting.toolbox.label))
         else:
-            _form_summary(panel, asking)
+            add_form_summary(panel, asking)
         asking.row(panel.setting_input("is_offered", checkbox(_("Offer it under “New request”"))))
         if groups := list(dict.fromkeys([*setting.directory.groups, *node.starters])):
             boxes = django_forms.MultipleChoiceField(
@@ -99,7 +99,7 @@ def _other_starts(panel: Panel, node: parts.Start) -> None:
         section.row(panel.setting_input("message", text(_("On a message"), MAX_LABEL, help_text)))
 
 
-def _form_summary(panel: Panel, section: Section) -> None:
+def add_form_summary(panel: Panel, section: Section) -> None:
     labels = [field.label for field in forms.fields_of(getattr(panel.node, "form", None))]
     section.row(Words(" · ".join(labels), "text") if labels else Words(_("No questions yet.")))
     action = _("Change the questions") if labels else _("Add questions")
@@ -116,13 +116,13 @@ def _for_people(panel: Panel, first: Section) -> None:
     if is_approval and _may_be_several(node, panel.setting.blueprint):
         first.row(panel.setting_input("need", select(_("If they are several"), NEEDS, saves=True)))
     add_picker(panel, first, "excluded", _("But never"))
-    first.row(panel.setting_input("instructions", _text_for_people(panel, _("Instructions"))))
+    first.row(panel.setting_input("instructions", text_for_people(panel, _("Instructions"))))
     paths.add_outcomes(panel)
     has_questions = any(forms.fields_of(node.form))
     corrects = getattr(node, "corrects", False)
     asking = panel.section(_("Form"), is_folded=is_approval and not has_questions)
     if not corrects:
-        _form_summary(panel, asking)
+        add_form_summary(panel, asking)
     if isinstance(node, parts.Task):
         again = checkbox(_("Show the request’s own form, to be corrected"), saves=True)
         asking.row(panel.setting_input("corrects", again))
@@ -142,7 +142,7 @@ def _may_be_several(node: parts.ForPeople, blueprint: parts.Blueprint) -> bool:
     return bool(has_a_group or who.functions) or count > 1 or getattr(node, "need", "") != "one"
 
 
-def _text_for_people(panel: Panel, label: str) -> django_forms.Field:
+def text_for_people(panel: Panel, label: str) -> django_forms.Field:
     """Make the field for a text that may show values, and list those that it can show."""
     fields = [one for one in panel.setting.fields.at(panel.node).values() if not one.is_private]
     shown = [one for one in fields if one.type in ("text", "number", "date", "boolean", "choice")]
@@ -151,9 +151,9 @@ def _text_for_people(panel: Panel, label: str) -> django_forms.Field:
     return text(label, MAX_TEXT, help_text, rows=3)
 
 
-def _notice(panel: Panel, first: Section) -> None:
+def fill_a_notice(panel: Panel, first: Section) -> None:
     add_picker(panel, first, "people", _("Who is told"))
-    first.row(panel.setting_input("text", _text_for_people(panel, _("Text"))))
+    first.row(panel.setting_input("text", text_for_people(panel, _("Text"))))
 
 
 def _timer(panel: Panel, first: Section) -> None:
@@ -215,13 +215,17 @@ def _assign(panel: Panel, first: Section) -> None:
 
 
 def _step(panel: Panel, first: Section) -> None:
+    if tool := panel.setting.toolbox._steps.get(getattr(panel.node, "tool", "")):
+        first.row(Words(_("The site does this: %s") % tool.label))
+    add_settings_of_the_tool(panel, first)
+
+
+def add_settings_of_the_tool(panel: Panel, first: Section) -> None:
     """Show the form of a toolbox's step. What is typed is kept even if that form refuses it."""
     node = panel.node
     assert isinstance(node, parts.Step)
-    if (tool := panel.setting.toolbox._steps.get(node.tool)) is None:
-        return
-    first.row(Words(_("The site does this: %s") % tool.label))
-    if tool.settings is None:
+    tool = panel.setting.toolbox._steps.get(node.tool)
+    if tool is None or tool.settings is None:
         return
     posted: Any = {f"{_SETTINGS}-{name}": given for name, given in node.settings.items()}
     if panel.is_bound:
@@ -270,10 +274,10 @@ def _more(panel: Panel) -> None:
     if isinstance(node, parts.Waiting):
         may = checkbox(_("The requester may withdraw the request while it is here"))
         section.row(panel.setting_input("withdrawable", may))
-    section.row(panel.setting_input("stage", _stage_field(panel)))
+    section.row(panel.setting_input("stage", stage_field(panel)))
 
 
-def _stage_field(panel: Panel) -> django_forms.Field:
+def stage_field(panel: Panel) -> django_forms.Field:
     """Offer the stages that the subject's own status column knows, or else take any text."""
     model = panel.setting.toolbox._facts.model
     columns = [one for one in model._meta.fields if isinstance(one, StageField)] if model else []
@@ -296,10 +300,10 @@ def _fields_of_type(panel: Panel, type: str, chosen: str) -> dict[str, str]:
 
 
 _KINDS: dict[str, Callable[[Panel, Section], None]] = {
-    "start": _start,
+    "start": fill_the_start,
     "task": _for_people,
     "approval": _for_people,
-    "notice": _notice,
+    "notice": fill_a_notice,
     "timer": _timer,
     "receive": _receive,
     "table": _table,

@@ -45,9 +45,13 @@ def _task(panel: Panel, first: Section, node: parts.Task, built: UploadAssembly)
     given = (raw.get(name) for name in ("assignee", "users", "groups"))
     said = [one.get("expression") if isinstance(one, dict) else one for one in given]
     if names := ", ".join(untagged(one) for one in said if isinstance(one, str)):
-        first.row(Words(_("The file says: %s. Whoever you choose takes the place of that.") % names))
+        first.row(
+            Words(_("The file says: %s. Whoever you choose takes the place of that.") % names)
+        )
     add_picker(panel, first, "excluded", _("But never"))
-    first.row(panel.setting_input("instructions", sections.text_for_people(panel, _("Instructions"))))
+    first.row(
+        panel.setting_input("instructions", sections.text_for_people(panel, _("Instructions")))
+    )
     asking = panel.section(_("Form"))
     has_a_form = (node.id, "form") in built.draft.bindings
     if has_a_form and not node.form:
@@ -71,7 +75,9 @@ def _step(panel: Panel, first: Section, node: parts.Step, built: UploadAssembly)
     tools = panel.setting.toolbox._steps
     choices = {"": _("None")} | ({node.tool: node.tool} if node.tool else {})
     choices |= {name: str(tool.label) for name, tool in tools.items()}
-    chosen = panel.input("tool", select(_("Step of the site"), choices, saves=True, required=False), node.tool)
+    chosen = panel.input(
+        "tool", select(_("Step of the site"), choices, saves=True, required=False), node.tool
+    )
     first.row(chosen)
     reader = built.reading.reader
     element = reader.index.get(reader.picture.origins.get(node.id, ""))

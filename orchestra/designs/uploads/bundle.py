@@ -33,7 +33,7 @@ def is_a_design(file: File) -> bool:
     if not (text := _json_text(file)):
         return file.name.lower().endswith(".json")
     is_a_form = '"components"' in text or '"fields"' in text
-    return '"workflow"' in text and '"toolbox"' in text or not is_a_form
+    return not is_a_form or ('"format"' in text and '"workflow"' in text and '"nodes"' in text)
 
 
 def upload_of(files: Sequence[File], earlier: Upload | None = None, process: str = "") -> Upload:

@@ -30,7 +30,9 @@ class UploadDrawing(Drawing):
             for node in setting.blueprint.nodes
             if node.label != getattr(built.outlined.get(node.id), "label", node.label)
         }
-        picture.figures = [replace(one, name=names.get(one.id, one.name)) for one in picture.figures]
+        picture.figures = [
+            replace(one, name=names.get(one.id, one.name)) for one in picture.figures
+        ]
         # A collapsed subprocess stands for what is in it, but must lead to its own panel.
         shown = (id for id in marks.links if picture.origins.get(id) not in picture.hidden_in)
         if picture.figures and not marks.live:

@@ -88,7 +88,9 @@ def verified(setting: Setting) -> Blueprint:
     outline = Outline(readings.read(old.upload, setting.toolbox))
     if {node.id: node.kind for node in old.nodes} != {i: n.kind for i, n in outline.nodes.items()}:
         raise InvalidInput(_("The design’s steps are not those of the BPMN file that it holds."))
-    nodes = [node.changed(**_own_settings(old.by_id[id], node)) for id, node in outline.nodes.items()]
+    nodes = [
+        node.changed(**_own_settings(old.by_id[id], node)) for id, node in outline.nodes.items()
+    ]
     return outline.blueprint(old.label, old.upload, nodes)
 
 
@@ -129,7 +131,9 @@ class Outline:
 
     def _details(self, id: str) -> str:
         """Write what the file says of an element, to tell later whether that has changed."""
-        said: list[Any] = [{n: v for n, v in raw.items() if n != "groups"} for raw in self._made[id]]
+        said: list[Any] = [
+            {n: v for n, v in raw.items() if n != "groups"} for raw in self._made[id]
+        ]
         if isinstance(decider := self._draft.bindings.get((id, "run")), Decider):
             used = decider.decision.with_requirements()
             said += [getattr(part, "fingerprint", "") for part in used]
@@ -149,7 +153,9 @@ class Outline:
         if main["kind"] == "task":
             own = {"people": groups_of(main), "instructions": text, "form": self._form(id)}
             return parts.Task.checked(kind="task", **common, **own)
-        if main["kind"] == "step" and not isinstance(self._draft.bindings.get((id, "run")), Decider):
+        if main["kind"] == "step" and not isinstance(
+            self._draft.bindings.get((id, "run")), Decider
+        ):
             return parts.Step.checked(kind="step", tool="", **common)
         if main["kind"] == "notify":
             return parts.Notice.checked(kind="notice", text=text, **common)
@@ -181,7 +187,8 @@ class Outline:
         if not (is_bound and 0 < len(text) <= MAX_FORM) or read_json(text).problems:
             return None
         form: parts.Form = json.loads(text.lstrip("\ufeff"), parse_constant=str)
-        return form if "components" in form else None
+        is_exact = "Infinity" not in json.dumps(form)  # As a number such as 1e999 becomes.
+        return form if "components" in form and is_exact else None
 
     def _find_the_exits(self) -> dict[str, tuple[Exit, ...]]:
         exits: dict[str, list[Exit]] = defaultdict(list)

@@ -87,14 +87,16 @@ class UploadCheck(Check):
         texts = [(node.id, text) for node in self._shape.in_order for text in self._of_node(node)]
         texts += [*self._of_the_file(), *self._of_the_gaps()]
         texts += [(id, text) for id, node in self._graph.nodes.items() for text in self._of(node)]
-        texts += [(flow.source, t) for flow in self._graph.document.flows for t in self._facts(flow.when)]
+        texts += [
+            (flow.source, t) for flow in self._graph.document.flows for t in self._facts(flow.when)
+        ]
         if not self._definition.problems:  # These searches rely on a valid graph.
             texts += self._of_the_paths()
         found = [Problem(self._place(id), str(t), not isinstance(t, Warn)) for id, t in texts]
         yield from sorted(found, key=lambda one: (not one.is_error, self._shape.position[one.node]))
 
     def _place(self, id: str) -> str:
-        """Return the blueprint's node at which to show a problem of a graph's node or an element."""
+        """Return the node at which to show a problem of a graph's node or of an element."""
         element = self._reader.index.get(id) if id not in self._graph.nodes else None
         if element is not None and element.tag == "sequenceFlow":
             element = self._reader.find(element.get("sourceRef"))
@@ -179,7 +181,11 @@ class UploadCheck(Check):
     def _of_the_gaps(self) -> Iterator[tuple[str, str]]:
         """Report the code that the file asks for, but for the steps that an author binds."""
         gaps = self._draft.from_a_file.gaps
-        needed = set() if self._definition.problems else set(functions.needed(self._graph.document.dump()))
+        needed = (
+            set()
+            if self._definition.problems
+            else set(functions.needed(self._graph.document.dump()))
+        )
         for id, role in sorted(needed | gaps.keys()):
             gap = gaps.get((id, role))
             node = self._shape.nodes.get(id or START)
@@ -190,15 +196,21 @@ class UploadCheck(Check):
                 yield from ((id, text) for text in self._form_gap(node, gap.problem))
             elif role.partition(":")[0] in _PEOPLE and is_missing:
                 yield id, _("Code decides who does this in the file. Choose who does it here.")
-            elif is_missing or role == "run":
+            elif is_missing or (gap and role == "run" and self._graph.nodes[id].kind == "step"):
                 cause = self._said(gap.problem) if gap else ""
-                yield id, _("A design runs no code of a file’s. Remove it in the modeller. %s") % cause
+                yield (
+                    id,
+                    _("A design runs no code of a file’s. Remove it in the modeller. %s") % cause,
+                )
             elif gap and gap.urgency is Urgency.OFFERED:
                 yield id, Warn(_("Its message has no key, so the oldest request gets it."))
             elif gap and gap.urgency is Urgency.EXPECTED:
                 yield id, Warn(self._said(gap.problem))
         if self._reader.starters == []:
-            yield START, Warn(_("The file names who may start it in a way that does not apply here."))
+            yield (
+                START,
+                Warn(_("The file names who may start it in a way that does not apply here.")),
+            )
 
     def _form_gap(self, node: Node | None, problem: graph_problems.Problem) -> Iterator[str]:
         if getattr(node, "form", None):
@@ -217,7 +229,10 @@ class UploadCheck(Check):
         allowed = _ALLOWED.get(str(raw.get("kind")))
         beyond = sorted(raw.keys() - _EVERY_KIND - set((allowed or "").split()))
         if beyond or allowed is None:
-            yield _("It has the option “%s”, which a design cannot have.") % (beyond or [node.kind])[0]
+            yield (
+                _("It has the option “%s”, which a design cannot have.")
+                % (beyond or [node.kind])[0]
+            )
         if message := getattr(node, "message", None):
             yield from message_faults(message)
             if isinstance(node, specs.StartSpec) and self._toolbox.name == BUILT_IN:
@@ -239,7 +254,9 @@ class UploadCheck(Check):
             return
         if isinstance(task.groups, tuple) and not groups_of(self._built.as_read[task.id]):
             yield from self._groups(task.groups)
-        if isinstance(task.groups, Computed) and (self._toolbox._groups is not None or site_has_tenants()):
+        if isinstance(task.groups, Computed) and (
+            self._toolbox._groups is not None or site_has_tenants()
+        ):
             yield _("The file works out a group, which could be any. Choose who does this here.")
         users = task.users.expression if isinstance(task.users, Computed) else task.users
         if isinstance(users, tuple) and users:  # They are keys, which differ between sites.
@@ -252,7 +269,9 @@ class UploadCheck(Check):
             for login in logins:
                 found = eligibility.users_named(alias(), [Person(login, False)])
                 if not self._setting.directory.users_by_key(str(user.pk) for user in found):
-                    text = _("The file names “%s”, who cannot be chosen here. Choose who does this.")
+                    text = _(
+                        "The file names “%s”, who cannot be chosen here. Choose who does this."
+                    )
                     yield text % login[:100]
 
     def _repetition(self, node: specs.NodeSpec) -> Iterator[str]:
@@ -294,7 +313,9 @@ class UploadCheck(Check):
     def _only_facts(self) -> set[str]:
         """The subject's facts that no form and no mapping of the file has as a variable."""
         facts = self._toolbox._facts
-        set_here = {name for node in self._graph.nodes.values() for name in getattr(node, "values", ())}
+        set_here = {
+            name for node in self._graph.nodes.values() for name in getattr(node, "values", ())
+        }
         return set(filter(facts.path_of, facts.declared)) - set_here - self._fields.by_path.keys()
 
     @cached_property

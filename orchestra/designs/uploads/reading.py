@@ -46,7 +46,9 @@ def read(upload: Upload, toolbox: Toolbox) -> Reading:
     except DefinitionError as error:
         raise InvalidInput(str(error)) from None
     if unsupported := reading.reader.unsupported[:5]:
-        raise InvalidInput("\n".join(f"{reading.in_words(one)} {one.advice}" for one in unsupported))
+        raise InvalidInput(
+            "\n".join(f"{reading.in_words(one)} {one.advice}" for one in unsupported)
+        )
     return reading
 
 

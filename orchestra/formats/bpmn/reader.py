@@ -44,7 +44,9 @@ class Reader:
     id.
     """
 
-    def __init__(self, file: File, process: Element, dialect: Dialect, ids: Mapping[Element, str]) -> None:
+    def __init__(
+        self, file: File, process: Element, dialect: Dialect, ids: Mapping[Element, str]
+    ) -> None:
         self.file = file
         self._ids = ids
         self.root = root = file.root

@@ -35,6 +35,10 @@ class Command(VerbCommand):
 
     def handle(self, *, action: str, what: str, **options: Any) -> None:
         tenant = arguments.key("tenant", options.pop("tenant"), 200)
+        if action == "export" and options["publish"]:
+            raise CommandError("--publish is for import.")
+        if action == "import" and options["release"]:
+            raise CommandError("--release is for export.")
         if action == "export":
             self._export(arguments.key("name", what), tenant, options["release"])
         else:
@@ -82,8 +86,7 @@ class Command(VerbCommand):
 def _content_of(path: str) -> bytes:
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
-            return bytes(
-                file.read(files.MAX_BYTES + 1)
-            )  # The extra byte shows that it is too long.
+            # The extra byte shows that it is too long.
+            return bytes(file.read(files.MAX_BYTES + 1))
     except OSError as error:
         raise CommandError(f"{path}: {error.strerror}") from None
