@@ -62,7 +62,7 @@ def of(setting: Setting) -> list[Problem]:
 
 def with_fields(setting: Setting) -> list[Problem]:
     """List the errors of nodes that use a field which has been removed or changed."""
-    return list(dict.fromkeys(_Check(setting).with_fields()))
+    return list(dict.fromkeys(Check(setting).with_fields()))
 
 
 def message_faults(name: str) -> Iterator[str]:

@@ -19,6 +19,7 @@ from orchestra.exceptions import DefinitionError, InvalidInput
 from orchestra.models import Incident, Task
 from tests.designs.drawn import REVIEW, Uploaded, expenses
 from tests.designs.helpers import MANAGERS, Sketch, ending, form, only, open_tasks, question, when
+from tests.designs.test_trials import answers, move, script_of, told
 from tests.factories import UserFactory
 from tests.formats.bpmn.drawing import flow_if, timer, zeebe
 from tests.formats.bpmn.test_running import ext, file
@@ -52,7 +53,7 @@ def test_the_files_run_with_their_table_and_the_chosen_step(claim, manager):
     assert ending(small) == "Paid"
     assert small.variables["paid_from"] == "petty"
     assert open_tasks(large) == ["Prüfung"]
-    assert Task.objects.actionable_by(manager).get().description == "Look closely."
+    assert Task.objects.actionable_by(manager).get()._node.description == "Look closely."
 
 
 def test_the_start_form_is_the_files(claim):
@@ -80,7 +81,7 @@ def test_what_is_set_beside_the_file_applies(claim, user):
     own = {"label": "Check", "instructions": "Ask why.", "due": Time(amount=2, unit="hours")}
     claim.change("review", people=only(user), form=form(question("why")), **own).publish()
     task = engine.start("claim", variables={"amount": 500}).tasks.get()
-    assert (task.label, task.description) == ("Check", "Ask why.")
+    assert (task.label, task._node.description) == ("Check", "Ask why.")
     assert list(task.candidates()) == [user]
     assert abs(task.due_at - timezone.now() - timedelta(hours=2)) < timedelta(minutes=1)
     engine.complete(task, data={"why": "Taxi"}, by=user)
@@ -116,7 +117,7 @@ def test_the_author_is_told_of_a_clash_and_of_settings_that_have_gone(claim):
     assert claim.blueprint.upload.decisions == {}
 
 
-def test_a_live_request_keeps_its_releases_table(tools):
+def test_a_live_request_keeps_its_releases_table(tools, manager):
     given = expenses()
     first = REVIEW.replace("review", "first")
     first += '<sequenceFlow id="f" sourceRef="first" targetRef="Activity.Rate"/>'
@@ -129,7 +130,7 @@ def test_a_live_request_keeps_its_releases_table(tools):
     draft.upload({"renamed.dmn": expenses(limit=1000)["risk.dmn"]}).publish()
     new = engine.start("claim", variables={"amount": 500})
     for task in list(Task.objects.open()):
-        engine.complete(task)
+        engine.complete(task, by=manager)
     assert open_tasks(old) == ["Prüfung"]
     assert ending(new) == "Paid"
 
@@ -282,6 +283,22 @@ def test_a_private_fact_can_be_tested_but_not_copied(source):
     assert Uploaded(tested, tools).errors() == ""
 
 
+@pytest.mark.parametrize(
+    "component",
+    [
+        {"type": "text", "text": "{{salary}}"},
+        {"type": "text", "text": "=string(this)"},
+        {"type": "text", "text": "{{api_token}}"},
+        question("salary"),
+    ],
+)
+def test_a_form_cannot_show_what_is_private(manager, component):
+    tools = Toolbox("pay", facts=[], private_facts=["salary"])
+    text = json.dumps(form(component) | {"id": "f"}).replace("salary", "\\u0073alary")
+    diagram = file(REVIEW.replace("/>", ' c:formRef="f"/>'))
+    assert "is private" in Uploaded({"a.bpmn": diagram, "f.form": text.encode()}, tools).errors()
+
+
 def test_a_file_cannot_give_a_task_to_another_tenants_user(settings, user):
     stranger = UserFactory()
     users = type(user)._default_manager
@@ -349,6 +366,17 @@ def test_a_join_that_can_wait_for_ever_blocks_publishing(manager):
     assert draft.problems() == [
         ("j", "A request can wait here for ever, for a path that it has not taken.")
     ]
+
+
+def test_it_can_be_tried(claim, manager, user):
+    moves = move("task", "review", by=manager), move("step", "pay")
+    story = told(claim, script_of(user, *moves, answers=answers(amount=500)))
+    assert "Paid" in story[-1]
+
+
+def test_a_trial_passes_a_task_that_does_nothing(user):
+    draft = Uploaded(file('<task id="a"/><endEvent id="e" name="Over"/>', "a e"))
+    assert "Over" in told(draft, script_of(user))[-1]
 
 
 def test_a_timer_start_is_the_designs_schedule(manager):

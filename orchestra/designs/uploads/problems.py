@@ -6,9 +6,11 @@ The rules look at the graph that was read, so they hold however the file spells 
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from threading import Lock
 from typing import Any
+from xml.etree.ElementTree import Element
 
 from cachetools import LRUCache, cached
 from django.utils.translation import gettext as _
@@ -16,7 +18,7 @@ from django.utils.translation import gettext as _
 from orchestra.core import soundness
 from orchestra.core.graph import functions, specs, validation
 from orchestra.core.graph import problems as graph_problems
-from orchestra.core.graph.fields import Computed, Raw
+from orchestra.core.graph.fields import Computed
 from orchestra.core.graph.graph import Graph
 from orchestra.core.graph.problems import Urgency
 from orchestra.core.kernel.foreach import MAX_ITEMS_OF_A_DESIGN
@@ -24,7 +26,7 @@ from orchestra.core.kernel.host import Person
 from orchestra.core.values.masking import is_secret
 from orchestra.definition.toolbox import BUILT_IN
 from orchestra.designs import blueprint as parts
-from orchestra.designs import people
+from orchestra.designs import forms, people
 from orchestra.designs.assembly import origin_of
 from orchestra.designs.blueprint import START, Node
 from orchestra.designs.problems import Check, Problem, Warn, message_faults, schedule_faults
@@ -33,8 +35,11 @@ from orchestra.designs.uploads import loops
 from orchestra.designs.uploads.assembly import UploadAssembly
 from orchestra.designs.uploads.bundle import processes_in
 from orchestra.designs.uploads.outline import groups_of
+from orchestra.formats import xml
 from orchestra.formats.bpmn.formulas import without_texts
 from orchestra.formats.checking import table_findings
+from orchestra.formats.forms.files import parse_json
+from orchestra.formats.forms.reading import Unreadable
 from orchestra.models import eligibility
 from orchestra.store.database import alias
 from orchestra.tenancy import site_has_tenants
@@ -71,6 +76,7 @@ _PEOPLE = ("assignee", "users", "groups")
 # The options whose value others can come to see. A condition only chooses a path.
 _SHOWN = {*_PEOPLE, "exclude", "values", "inputs", "outputs", "key", "match", "keeps", "for_each"}
 _SHOWN |= {"due_at", "until", "at", "cycle", "cycle_ends"}
+_EVALUATED = re.compile(r"^\s*=.*|(?:\{\{|[$#]\{).*\}", re.DOTALL)  # In a form's text.
 _FACTS = re.compile(r"(?<![\w.])facts\b(?:\s*\.\s*(\w+))?")
 
 
@@ -85,7 +91,7 @@ class UploadCheck(Check):
 
     def problems(self) -> Iterator[Problem]:
         texts = [(node.id, text) for node in self._shape.in_order for text in self._of_node(node)]
-        texts += [*self._of_the_file(), *self._of_the_gaps()]
+        texts += [*self._of_the_file(), *self._of_the_forms(), *self._of_the_gaps()]
         texts += [(id, text) for id, node in self._graph.nodes.items() for text in self._of(node)]
         texts += [
             (flow.source, t) for flow in self._graph.document.flows for t in self._facts(flow.when)
@@ -114,7 +120,7 @@ class UploadCheck(Check):
     def _start(self, node: parts.Start) -> Iterator[str]:
         yield from self._groups(node.starters)
         if node.form != getattr(self._built.outlined[START], "form", None):
-            yield from self._form(node.form)
+            yield from self._form(node)
         if node.cron:
             yield from schedule_faults(node.cron, node.zone, self._setting)
         elif self._reader.cron or self._reader.needs_schedule:
@@ -130,7 +136,7 @@ class UploadCheck(Check):
         yield from self._people(node, node.people)
         yield from self._people(node, node.excluded, are_needed=False)
         if node.form != getattr(self._built.outlined.get(node.id), "form", None):
-            yield from self._form(node.form)
+            yield from self._form(node)
         for placeholder in re.findall(r"\$\{[^{}]*\}", self._draft.descriptions.get(node.id, "")):
             yield from self._facts(placeholder, is_shown=True)
 
@@ -169,14 +175,38 @@ class UploadCheck(Check):
         for id, name in processes_in(upload.diagram).items():
             if id != upload.process:
                 yield START, Warn(_("The file’s process “%s” is no part of this.") % (name or id))
-        for name, text in (upload.decisions | upload.forms).items():
-            if name in upload.decisions and re.search(r"\bfacts\.\w", text):
-                advice = _("%s reads a fact. Copy the fact to a variable before the table.")
-                yield START, advice % name
-            for private in self._toolbox._facts.private:
-                if re.search(rf"\b{private}\b", text):
-                    names = {"file": name, "field": private}
-                    yield START, _("%(file)s uses “%(field)s”, which is private.") % names
+        for name, text in upload.decisions.items():
+            said = " ".join(_text_of(xml.parse(text.encode(), {})))
+            if re.search(r"\bfacts\.\w", said):
+                yield START, _("%s reads a fact. Copy it to a variable before the table.") % name
+            for field in sorted(self._private_in(said)):
+                names = {"file": name, "field": field}
+                yield START, _("%(file)s uses “%(field)s”, which is private.") % names
+
+    def _of_the_forms(self) -> Iterator[tuple[str, str]]:
+        """Refuse a form that could show a private variable. It has them all at hand."""
+        for use in self._reader.forms:
+            if not use.node or (use.node, "form") not in self._draft.bindings:
+                continue
+            texts = list(_text_of(use.element))
+            source = use.embedded or self._built.reading.forms.content_of(use.reference)
+            with suppress(Unreadable):
+                texts += _texts_in(parse_json(source))
+            evaluated = " ".join(found for text in texts for found in _EVALUATED.findall(text))
+            fields = forms.fields_of(getattr(self._shape.nodes.get(use.node), "form", None))
+            own = {field.path for field in fields} - set(self._toolbox._facts.private)
+            shown = self._private_in(" ".join(texts)) - own
+            shown |= set(filter(is_secret, re.findall(r"\w+", evaluated))) - own
+            if re.search(r"\b(this|parent)\b(?!\.(?!this|parent)\w)", evaluated):
+                shown |= self._private - own  # It has the variables as a whole.
+            for name in sorted(shown):
+                yield (
+                    use.node,
+                    _("“%s” is private. It can be tested, but not copied or shown.") % name,
+                )
+
+    def _private_in(self, text: str) -> set[str]:
+        return self._private & set(re.findall(r"\w+", text))
 
     def _of_the_gaps(self) -> Iterator[tuple[str, str]]:
         """Report the code that the file asks for, but for the steps that an author binds."""
@@ -305,7 +335,7 @@ class UploadCheck(Check):
         # With `facts` as a whole, an expression could pick out any of them.
         hidden = {name for name in facts.declared if name in facts.private or is_secret(name)}
         hidden = hidden if "" in named else hidden & words
-        hidden |= self._private_answers & words | set(filter(is_secret, re.findall(r"\w+", code)))
+        hidden |= self._private & words | set(filter(is_secret, re.findall(r"\w+", code)))
         for name in sorted(hidden):
             yield _("“%s” is private. It can be tested, but not copied or shown.") % name
 
@@ -319,9 +349,12 @@ class UploadCheck(Check):
         return set(filter(facts.path_of, facts.declared)) - set_here - self._fields.by_path.keys()
 
     @cached_property
-    def _private_answers(self) -> set[str]:
+    def _private(self) -> set[str]:
+        """The names of the private facts and answers that are variables."""
         alike = self._fields.by_path.items()
-        return {path for path, fields in alike if any(field.is_private for field in fields)}
+        answers = {path for path, fields in alike if any(field.is_private for field in fields)}
+        facts = self._toolbox._facts
+        return answers | {name for name in facts.private if not facts.path_of(name)}
 
     def _of_the_paths(self) -> Iterator[tuple[str, str]]:
         for id in loops.without_a_wait(self._graph):
@@ -341,11 +374,21 @@ def _explore(graph: Graph) -> soundness.Findings:
     return soundness.explore(graph)
 
 
-def _texts_in(value: Raw | str) -> Iterator[str]:
+def _texts_in(value: Any) -> Iterator[str]:
+    """Yield each text in some JSON data, but for the names in its objects."""
     if isinstance(value, str):
         yield value
-    for inner in value.values() if isinstance(value, dict) else ():
-        yield from _texts_in(inner)
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(inner)
+
+
+def _text_of(element: Element) -> Iterator[str]:
+    """Yield what an element and its parts say, but for their labels and documentation."""
+    for part in element.iter():
+        if not part.tag.endswith(("documentation", "description")):
+            yield part.text or ""
+            yield from (value for name, value in part.items() if name != "label")
 
 
 def _logins_in(expression: str) -> list[str] | None:

@@ -44,6 +44,8 @@ class Stage(Protocol):
 
     def is_a_table(self, node: str) -> bool: ...
 
+    def does_nothing(self, node: str) -> bool: ...
+
 
 class TrialHost(LockedHost):
     """Runs tables and the functions that find people, but no step. It locks no subject."""
@@ -56,7 +58,8 @@ class TrialHost(LockedHost):
         return self._stage.clock
 
     def call(self, call: Call) -> Success:
-        if call.role == "compensate":
+        is_empty = call.role == "run" and self._stage.does_nothing(call.token.node)
+        if call.role == "compensate" or is_empty:
             return Success()
         if call.role == "run" and not self._stage.is_a_table(call.token.node):
             raise Fault(kind=IncidentKind.STEP_FAILED, message="It is a trial.", again_at=NEVER)

@@ -48,6 +48,7 @@ from orchestra.engine.turn.targets import locate
 from orchestra.engine.verbs import requests
 from orchestra.engine.verbs.completing import Completion
 from orchestra.exceptions import Conflict, InvalidInput, OrchestraError
+from orchestra.formats.bpmn import supplied
 from orchestra.formats.deciding import Decider
 from orchestra.models import Instance, Task, Token, eligibility
 from orchestra.models.fields import new_id
@@ -115,6 +116,10 @@ class Player:
     def is_a_table(self, node: str) -> bool:
         is_a_decider = isinstance(self.definition.bindings.get((node, "run")), Decider)
         return is_a_decider or isinstance(self.setting.shape.nodes.get(node), parts.Table)
+
+    def does_nothing(self, node: str) -> bool:
+        """Say whether a node is a plain task of an uploaded file, with no step chosen for it."""
+        return self.definition.bindings.get((node, "run")) is supplied.nothing
 
     @property
     def prompts(self) -> list[Prompt]:
