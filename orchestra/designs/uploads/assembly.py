@@ -24,6 +24,7 @@ class UploadAssembly(Assembly):
         self.blueprint = blueprint
         self.toolbox = toolbox
         self.flows = {}
+        self._group_fields = frozenset()
         self.reading = reading.read(blueprint.upload, toolbox)
         self.draft = self.reading.reader.draft
         self.draft.name = name
