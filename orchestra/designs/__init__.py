@@ -9,8 +9,8 @@ forms       the forms that an author builds, which are Camunda Forms, and `quest
             fields, `visibility` for when one is shown, `roster` for whom one for a person offers,
             `form_edits` and `form_checks`
 tables      the decision tables that an author fills in, which are DMN
-assembly    turning a blueprint into a definition
-problems    what an author must or should put right
+assembly    turning a blueprint into a definition, by way of `building`
+problems    what an author must or should put right, and `faults` for what uploads share
 wording     a node's settings in words, and `difference` for what a draft changes
 drawing     the diagram, as its author sees it
 drafts      creating designs, and saving their drafts

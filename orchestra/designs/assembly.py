@@ -40,14 +40,8 @@ def origin_of(id: str) -> str:
 class Assembly:
     """Builds one blueprint's draft. What the toolbox lacks is left unbound, with no error."""
 
-    def __new__(cls, name: str, blueprint: Blueprint, *others: Any, **options: Any) -> "Assembly":
-        if blueprint.upload is None:
-            return super().__new__(cls)
-        from orchestra.designs.uploads.assembly import UploadAssembly  # noqa: PLC0415
-
-        return super().__new__(UploadAssembly)
-
     def __init__(self, name: str, blueprint: Blueprint, toolbox: Toolbox) -> None:
+        assert blueprint.upload is None, "Use `assemble`."
         self.blueprint = blueprint
         self.toolbox = toolbox
         self.draft = Draft(name)

@@ -19,6 +19,7 @@ from orchestra.core.graph.graph import Graph
 from orchestra.designs.assembly import Assembly, origin_of
 from orchestra.designs.setting import Setting
 from orchestra.designs.shape import Flow
+from orchestra.designs.uploads import drawing as uploaded
 from orchestra.designs.wording import Wording, name_of_node
 from orchestra.models import Release
 from orchestra.store.database import alias
@@ -70,24 +71,20 @@ class _CaptionsWithButtons(_Captions):
 
 
 class Drawing:
-    def __new__(cls, setting: Setting) -> "Drawing":
-        if setting.blueprint.upload is None:
-            return super().__new__(cls)
-        from orchestra.designs.uploads.drawing import UploadDrawing  # noqa: PLC0415
-
-        return super().__new__(UploadDrawing)
-
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
         self._flow_ids: dict[Flow, str] = {}
         self._labels: dict[str, str] = {}
         self._remarks: dict[str, str] = {}
+        self._is_uploaded = setting.blueprint.upload is not None
         self._graph = self._graph_to_draw()
 
     def draw(
         self, marks: Marks, buttons: Mapping[Flow, str] | None = None, chosen: Flow | None = None
     ) -> SafeString:
         """Return the SVG, in which all text is escaped. `buttons` has the link of each flow's +."""
+        if self._is_uploaded:
+            return uploaded.draw(self._setting, marks)
         nodes = self._setting.shape.nodes
         icons = {id: _LOOKS[node.kind][2] for id, node in nodes.items()}
         kind = _CaptionsWithButtons if buttons else _Captions
@@ -100,6 +97,8 @@ class Drawing:
 
     def of_an_instance(self, marks: Marks) -> Marks:
         """Translate marks from the nodes and flows of the graph that runs, to those drawn here."""
+        if self._is_uploaded:
+            return marks
         setting = self._setting
         exits = Assembly(setting.name, setting.blueprint, setting.toolbox).flows
         visited = {origin_of(id) for id in marks.visited if "->" not in id}
@@ -127,7 +126,7 @@ class Drawing:
         words = Wording(self._setting)
         nodes = []
         flows = []
-        for node in self._setting.shape.in_order:
+        for node in () if self._is_uploaded else self._setting.shape.in_order:
             spec, kind, _icon = _LOOKS[node.kind]
             repeats: dict[str, Any] = {"for_each": True} if getattr(node, "each", "") else {}
             nodes.append(spec.model_construct(None, kind=kind, id=node.id, **repeats))

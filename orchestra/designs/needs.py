@@ -7,8 +7,9 @@ from orchestra.core.values.mistakes import show
 from orchestra.definition.catalogue import catalogue
 from orchestra.designs import blueprint as parts
 from orchestra.designs import steps, tables
-from orchestra.designs.assembly import Assembly, origin_of
+from orchestra.designs.assembly import origin_of
 from orchestra.designs.blueprint import People
+from orchestra.designs.building import assemble
 from orchestra.designs.setting import Setting
 from orchestra.models import Design, Release
 
@@ -30,7 +31,7 @@ def lacking_facts(setting: Setting) -> list[str]:
     grids = map(tables.grid_of, setting.blueprint.nodes)
     paths |= {column.key for grid in grids for column in grid.inputs}
     used = {path.removeprefix("facts.") for path in paths if path.startswith("facts.")}
-    built = Assembly(setting.name, setting.blueprint, setting.toolbox).definition(setting.tenant)
+    built = assemble(setting.name, setting.blueprint, setting.toolbox).definition(setting.tenant)
     used |= {name for _, name in facts_used.everywhere(built.graph_as_written.document.dump())}
     return sorted(used - set(built.facts.declared))
 

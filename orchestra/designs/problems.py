@@ -1,7 +1,7 @@
 """What is wrong with a draft, in an author's words. Only an error blocks publishing."""
 
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from django.utils.translation import gettext as _
@@ -29,9 +29,11 @@ from orchestra.designs import (
 )
 from orchestra.designs.assembly import Assembly, origin_of
 from orchestra.designs.blueprint import START, Condition, Node, People
+from orchestra.designs.faults import Warn, message_faults
 from orchestra.designs.setting import Setting
 from orchestra.designs.tables import flaws
 from orchestra.designs.tables.cells import Cells
+from orchestra.designs.uploads.problems import FileCheck
 from orchestra.designs.values import Field
 
 MAX_FLAWS = 5  # Of a table's errors, and of its warnings. Its own page lists them all.
@@ -43,35 +45,21 @@ class Problem(NamedTuple):
     is_error: bool = True
 
 
-class Warn(str):
-    """The text of a problem that does not block publishing."""
-
-
 class OfAField(str):
     """The text of an error that a change to another node's form can cause."""
 
 
 def of(setting: Setting) -> list[Problem]:
     """List a draft's problems, in the order of its nodes."""
-    if setting.blueprint.upload:
-        from orchestra.designs.uploads.problems import UploadCheck  # noqa: PLC0415
-
-        return list(dict.fromkeys(UploadCheck(setting).problems()))
-    return list(dict.fromkeys(Check(setting).problems()))
+    check = _Check(setting)
+    return list(
+        dict.fromkeys(check.of_an_upload() if setting.blueprint.upload else check.problems())
+    )
 
 
 def with_fields(setting: Setting) -> list[Problem]:
     """List the errors of nodes that use a field which has been removed or changed."""
-    return list(dict.fromkeys(Check(setting).with_fields()))
-
-
-def message_faults(name: str) -> Iterator[str]:
-    """Say why a design may not begin on, wait for or send a message, if it may not."""
-    for definition in catalogue.all_in_code():
-        nodes = definition.nodes.values()
-        if any(node.get("message") == name and node["kind"] != "send" for node in nodes):
-            yield _("The site’s own workflows wait for “%s”. Choose another name.") % name
-            return
+    return list(dict.fromkeys(_Check(setting).with_fields()))
 
 
 def schedule_faults(cron: str, zone: str, setting: Setting) -> Iterator[str]:
@@ -83,7 +71,7 @@ def schedule_faults(cron: str, zone: str, setting: Setting) -> Iterator[str]:
         yield _("A schedule cannot start this, since each request is about something.")
 
 
-class Check:
+class _Check:
     """Each method for a kind of node yields the texts of that node's problems."""
 
     def __init__(self, setting: Setting) -> None:
@@ -102,9 +90,37 @@ class Check:
         if not any(problem.is_error for problem in found):
             yield from self._of_the_graph()
 
+    def of_an_upload(self) -> list[Problem]:
+        """List the errors of an uploaded draft, and then its warnings."""
+        file = FileCheck(self._setting)
+        nodes = self._shape.in_order
+        texts = [(node.id, text) for node in nodes for text in self._beside_a_file(node, file)]
+        found = [Problem(id, str(t), not isinstance(t, Warn)) for id, t in (*texts, *file.faults())]
+        return sorted(found, key=lambda one: (not one.is_error, self._shape.position[one.node]))
+
+    def _beside_a_file(self, node: Node, file: FileCheck) -> Iterator[str]:
+        """Check what an author can set on the node of a file."""
+        yield from self._groups(file.groups_at(node))
+        if file.has_another_form(node):
+            yield from self._form(node)
+        if isinstance(node, parts.Start) and node.cron:
+            yield from schedule_faults(node.cron, node.zone, self._setting)
+        elif isinstance(node, parts.Task):
+            yield from self._people(node, node.people)
+            yield from self._people(node, node.excluded, are_needed=False)
+        elif isinstance(node, parts.Step) and node.tool:
+            yield from self._step(node)
+        elif isinstance(node, parts.Notice):
+            yield from self._notice(node)
+        elif isinstance(node, parts.Call):
+            yield from self._call(node)
+
     def with_fields(self) -> Iterator[Problem]:
+        of_node: Callable[[Node], Iterator[str]] = self._of_node
+        if self._setting.blueprint.upload:
+            of_node = partial(self._beside_a_file, file=FileCheck(self._setting))
         for node in self._shape.in_order:
-            texts = (text for text in self._of_node(node) if isinstance(text, OfAField))
+            texts = (text for text in of_node(node) if isinstance(text, OfAField))
             yield from (Problem(node.id, str(text)) for text in texts)
 
     def _of_the_graph(self) -> Iterator[Problem]:

@@ -75,14 +75,14 @@ def definition_of(release: Release) -> Definition | None:
     Return None if the toolbox has left the code, or if a newer orchestra published the release.
     """
     # A site that designs nothing never loads these.
-    from orchestra.designs import assembly, blueprint  # noqa: PLC0415
+    from orchestra.designs import blueprint, building  # noqa: PLC0415
 
     design = release.design
     if (toolbox := toolbox_named(design.toolbox)) is None:
         return None
     try:
         graph = versions.read(release.version)
-        built = assembly.Assembly(design.name, blueprint.read(release.blueprint), toolbox)
+        built = building.assemble(design.name, blueprint.read(release.blueprint), toolbox)
     except (Fault, InvalidInput, ValidationError):
         return None
     return replace(built.definition(design.tenant, graph.version), compile=lambda: (graph, []))

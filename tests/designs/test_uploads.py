@@ -19,6 +19,7 @@ from orchestra.exceptions import DefinitionError, InvalidInput
 from orchestra.models import Incident, Task
 from tests.designs.drawn import REVIEW, Uploaded, expenses
 from tests.designs.helpers import MANAGERS, Sketch, ending, form, only, open_tasks, question, when
+from tests.designs.test_tables import LEVELS, with_table
 from tests.designs.test_trials import answers, move, script_of, told
 from tests.factories import UserFactory
 from tests.formats.bpmn.drawing import flow_if, timer, zeebe
@@ -252,6 +253,7 @@ SIGNAL = '<signalEventDefinition signalRef="sig"/>'
         ('<userTask id="a" c:candidateUsers="nobody"/>', "names “nobody”"),
         ('<callActivity id="a" calledElement="payroll"/>', "does not offer the workflow"),
         ('<callActivity id="audit" calledElement="${x}"/>', "works out which workflow"),
+        (f'<callActivity id="a" calledElement="payroll" o:id="start" {options()}/>', "start event"),
         ('<sendTask id="a" messageRef="p"/>', "own workflows wait for “paid”"),
         ('<receiveTask id="a" messageRef="p"/>', "own workflows wait for “paid”"),
         (f'<endEvent id="a">{SIGNAL}</endEvent>', "own workflows wait for “paid”"),
@@ -404,6 +406,17 @@ def test_its_export_is_its_files_with_the_names_as_they_are_now(claim, tools):
     review = Uploaded(exports.as_files(claim.setting), tools).blueprint.node("review")
     assert (review.label, review.instructions) == ("A & B", "<Why>")
     assert review.form["components"] == [question("why")]
+
+
+def test_a_built_table_is_exported_as_dmn_that_still_decides():
+    built = with_table(LEVELS)
+    written = exports.as_files(built.setting)
+    assert list(written) == ["leave.bpmn", "start.form", "table.dmn"]
+    Uploaded.upload(built, written).publish()
+    assert engine.start("leave", variables={"amount": 500}).variables["level"] == "High"
+    assert built.remarks == [
+        "“Table” now decides as plain DMN: capitals count, and no row need fit."
+    ]
 
 
 def test_a_built_design_goes_to_the_modeller_and_comes_back_working(tools, manager, user):

@@ -11,7 +11,7 @@ from orchestra.admin.designer import adding
 from orchestra.admin.designer.designs import DesignAdmin
 from orchestra.admin.designer.editing import Editing
 from orchestra.admin.designer.panels import Panel, digest_of
-from orchestra.admin.designer.sections import panel_for
+from orchestra.admin.designer.uploaded import panel_for
 from orchestra.core.diagram import Marks
 from orchestra.designs import drafts, edits, problems
 from orchestra.designs.drawing import Drawing

@@ -37,11 +37,6 @@ def panel_for(editing: Editing, node: Node, data: Any) -> Panel:
     first = panel.section()
     if not isinstance(node, parts.Start | parts.Merge | parts.Join):
         first.row(panel.setting_input("label", _required(text(_("Name"), MAX_LABEL))))
-    if panel.setting.blueprint.upload:
-        from orchestra.admin.designer import uploaded  # noqa: PLC0415  # It builds on this module.
-
-        uploaded.fill(panel, first)
-        return panel
     if fill := _KINDS.get(node.kind):
         fill(panel, first)
     paths.add_sections(panel)

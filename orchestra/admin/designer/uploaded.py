@@ -1,25 +1,33 @@
 """The panel of a node in an uploaded file. It has only what can be set beside the file."""
 
+from typing import Any
+
 from django.utils.translation import gettext as _
 
 from orchestra.admin.designer import sections
-from orchestra.admin.designer.panels import Link, Panel, Section, Words, checkbox, select
+from orchestra.admin.designer.editing import Editing
+from orchestra.admin.designer.panels import Link, Panel, Section, Words, checkbox, select, text
 from orchestra.admin.designer.picking import add_picker
 from orchestra.admin.designer.times import time_inputs
 from orchestra.core.expressions import untagged
 from orchestra.designs import blueprint as parts
 from orchestra.designs import edits, steps
-from orchestra.designs.blueprint import Blueprint
+from orchestra.designs.blueprint import MAX_LABEL, Blueprint, Node
 from orchestra.designs.uploads.assembly import UploadAssembly
 from orchestra.designs.wording import name_of_node
 from orchestra.formats.bpmn.implementations import describe_code
 
 
-def fill(panel: Panel, first: Section) -> None:
-    node, setting = panel.node, panel.setting
+def panel_for(editing: Editing, node: Node, data: Any) -> Panel:
+    """Return the panel of a node of any design."""
+    setting = editing.setting
+    if setting.blueprint.upload is None:
+        return sections.panel_for(editing, node, data)
+    panel = Panel(editing, node, data)
+    first = panel.section()
     built = UploadAssembly(setting.name, setting.blueprint, setting.toolbox)
-    if "label" in panel.fields:  # A modeller leaves many elements without a name.
-        panel.fields["label"].required = False
+    if not isinstance(node, parts.Start):  # A modeller leaves many elements without a name.
+        first.row(panel.setting_input("label", text(_("Name"), MAX_LABEL)))
     if isinstance(node, parts.Start):
         sections.fill_the_start(panel, first)
     elif isinstance(node, parts.Task):
@@ -37,6 +45,7 @@ def fill(panel: Panel, first: Section) -> None:
         more.row(panel.setting_input("withdrawable", may))
     if node.id in built.as_read:
         more.row(panel.setting_input("stage", sections.stage_field(panel)))
+    return panel
 
 
 def _task(panel: Panel, first: Section, node: parts.Task, built: UploadAssembly) -> None:
@@ -65,8 +74,8 @@ def _task(panel: Panel, first: Section, node: parts.Task, built: UploadAssembly)
     timing = panel.section(_("Time"), is_folded=not (node.due or node.reminder or due_at))
     panel.on_save_set("due", time_inputs(panel, timing, "due", _("Due after")))
     if isinstance(due_at, str):
-        text = _("The file says: %s. A time that you give takes the place of that.")
-        timing.row(Words(text % untagged(due_at)))
+        note = _("The file says: %s. A time that you give takes the place of that.")
+        timing.row(Words(note % untagged(due_at)))
     panel.on_save_set("reminder", time_inputs(panel, timing, "reminder", _("Remind every")))
 
 

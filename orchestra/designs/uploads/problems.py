@@ -5,7 +5,7 @@ The rules look at the graph that was read, so they hold however the file spells 
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from threading import Lock
@@ -29,7 +29,7 @@ from orchestra.designs import blueprint as parts
 from orchestra.designs import forms, people
 from orchestra.designs.assembly import origin_of
 from orchestra.designs.blueprint import START, Node
-from orchestra.designs.problems import Check, Problem, Warn, message_faults, schedule_faults
+from orchestra.designs.faults import Warn, message_faults
 from orchestra.designs.setting import Setting
 from orchestra.designs.uploads import loops
 from orchestra.designs.uploads.assembly import UploadAssembly
@@ -80,16 +80,20 @@ _EVALUATED = re.compile(r"^\s*=.*|(?:\{\{|[$#]\{).*\}", re.DOTALL)  # In a form'
 _FACTS = re.compile(r"(?<![\w.])facts\b(?:\s*\.\s*(\w+))?")
 
 
-class UploadCheck(Check):
+class FileCheck:
     def __init__(self, setting: Setting) -> None:
-        super().__init__(setting)
+        self._setting = setting
+        self._shape = setting.shape
+        self._fields = setting.fields
+        self._toolbox = setting.toolbox
         self._built = UploadAssembly(setting.name, setting.blueprint, setting.toolbox)
         self._reader = self._built.reading.reader
         self._draft = self._built.draft
         self._definition = self._built.definition(setting.tenant)
         self._graph = self._definition.graph_as_written
 
-    def problems(self) -> Iterator[Problem]:
+    def faults(self) -> list[tuple[str, str]]:
+        """List the id of a node and the text for each error, and for each `Warn`."""
         texts = [(node.id, text) for node in self._shape.in_order for text in self._of_node(node)]
         texts += [*self._of_the_file(), *self._of_the_forms(), *self._of_the_gaps()]
         texts += [(id, text) for id, node in self._graph.nodes.items() for text in self._of(node)]
@@ -98,8 +102,21 @@ class UploadCheck(Check):
         ]
         if not self._definition.problems:  # These searches rely on a valid graph.
             texts += self._of_the_paths()
-        found = [Problem(self._place(id), str(t), not isinstance(t, Warn)) for id, t in texts]
-        yield from sorted(found, key=lambda one: (not one.is_error, self._shape.position[one.node]))
+        return [(self._place(id), text) for id, text in texts]
+
+    def groups_at(self, node: Node) -> Iterable[str]:
+        """List the groups that apply at a node, but for those among its `people`."""
+        if isinstance(node, parts.Start):
+            return node.starters
+        task = self._graph.nodes.get(node.id)
+        is_the_files = isinstance(task, specs.TaskSpec) and not getattr(node, "people", None)
+        groups = getattr(task, "groups", None) if is_the_files else None
+        return groups if isinstance(groups, tuple) else ()
+
+    def has_another_form(self, node: Node) -> bool:
+        """Say whether the author has changed a node's form."""
+        base = self._built.outlined.get(node.id)
+        return getattr(node, "form", None) != getattr(base, "form", None)
 
     def _place(self, id: str) -> str:
         """Return the node at which to show a problem of a graph's node or of an element."""
@@ -113,17 +130,16 @@ class UploadCheck(Check):
         return self._built.reading.in_words(problem)
 
     def _of_node(self, node: Node) -> Iterator[str]:
-        """Check what the author has set."""
-        if isinstance(node, parts.Start | parts.Task | parts.Step | parts.Notice | parts.Call):
-            yield from getattr(self, f"_{node.kind}")(node)
+        """Check that the author has set what the file leaves open."""
+        if isinstance(node, parts.Start):
+            yield from self._start(node)
+        elif isinstance(node, parts.Task):
+            yield from self._task(node)
+        elif isinstance(node, parts.Step) and not node.tool:
+            yield from self._unbound(node)
 
     def _start(self, node: parts.Start) -> Iterator[str]:
-        yield from self._groups(node.starters)
-        if node.form != getattr(self._built.outlined[START], "form", None):
-            yield from self._form(node)
-        if node.cron:
-            yield from schedule_faults(node.cron, node.zone, self._setting)
-        elif self._reader.cron or self._reader.needs_schedule:
+        if not node.cron and (self._reader.cron or self._reader.needs_schedule):
             yield _("The file starts on a timer. Give its schedule under “Other ways to start”.")
         if self._toolbox._facts.start_form and any(not use.node for use in self._reader.forms):
             yield Warn(_("The toolbox’s form is shown in place of the file’s."))
@@ -133,19 +149,13 @@ class UploadCheck(Check):
         names_people = any(isinstance(raw.get(name), str | dict) for name in _PEOPLE)
         if not node.people and (groups_of(raw) or not (names_people or raw.get("users"))):
             yield _("Choose who does this.")
-        yield from self._people(node, node.people)
-        yield from self._people(node, node.excluded, are_needed=False)
-        if node.form != getattr(self._built.outlined.get(node.id), "form", None):
-            yield from self._form(node)
         for placeholder in re.findall(r"\$\{[^{}]*\}", self._draft.descriptions.get(node.id, "")):
             yield from self._facts(placeholder, is_shown=True)
 
-    def _step(self, node: parts.Step) -> Iterator[str]:
+    def _unbound(self, node: parts.Step) -> Iterator[str]:
         gap = self._draft.from_a_file.gaps.get((node.id, "run"))
         decisions = [use.reference for use in self._reader.decisions if use.node == node.id]
-        if node.tool:
-            yield from super()._step(node)
-        elif gap and gap.urgency is Urgency.FAULTY:
+        if gap and gap.urgency is Urgency.FAULTY:
             yield self._said(gap.problem)
         elif decisions:
             yield _("Upload the DMN file that has the decision “%s”.") % decisions[0]
@@ -153,12 +163,6 @@ class UploadCheck(Check):
             yield _("Choose which of the site’s steps does this.")
         else:
             yield Warn(_("Nobody is asked here, and nothing is done. A user task asks someone."))
-
-    def _call(self, node: parts.Call) -> Iterator[str]:
-        if self._built.as_read.get(node.id, {}).get("chooses"):
-            yield _("It works out which workflow to run. Name the workflow in the modeller.")
-        else:
-            yield from super()._call(node)
 
     def _of_the_file(self) -> Iterator[tuple[str, str]]:
         """Pass on what the reader and the ordinary checks have found."""
@@ -263,12 +267,14 @@ class UploadCheck(Check):
                 _("It has the option “%s”, which a design cannot have.")
                 % (beyond or [node.kind])[0]
             )
+        if node.id == START and node.kind not in ("begin", "gateway", "condition"):
+            yield _("Only a start event can stand for the start.")
         if message := getattr(node, "message", None):
             yield from message_faults(message)
             if isinstance(node, specs.StartSpec) and self._toolbox.name == BUILT_IN:
                 yield _("Only a design with one of the site’s toolboxes can begin on a message.")
-        if isinstance(node, specs.CallSpec) and node.id not in self._shape.nodes:
-            yield _("The site does not offer the workflow “%s”.") % node.workflow
+        if isinstance(node, specs.CallSpec) and node.chooses:
+            yield _("It works out which workflow to run. Name the workflow in the modeller.")
         if isinstance(node, specs.TaskSpec):
             yield from self._named_by_the_file(node)
         yield from self._repetition(node)
@@ -282,8 +288,6 @@ class UploadCheck(Check):
         """Check the people of a task for which the author has chosen none."""
         if getattr(self._shape.nodes.get(task.id), "people", None):
             return
-        if isinstance(task.groups, tuple) and not groups_of(self._built.as_read[task.id]):
-            yield from self._groups(task.groups)
         if isinstance(task.groups, Computed) and (
             self._toolbox._groups is not None or site_has_tenants()
         ):

@@ -17,7 +17,7 @@ from django.utils.translation import gettext as _
 from orchestra import log
 from orchestra.core.graph.document import version_of_release
 from orchestra.definition.definitions import Definition
-from orchestra.designs.assembly import Assembly
+from orchestra.designs.building import assemble
 from orchestra.designs.setting import Setting
 from orchestra.designs.source import releases
 from orchestra.engine.forms.uploads import Uploads
@@ -69,7 +69,7 @@ class Sandbox(ExitStack):
 
     def define(self, setting: Setting) -> Definition:
         """Make a blueprint a release that only this trial knows of."""
-        assembly = Assembly(setting.name, setting.blueprint, setting.toolbox)
+        assembly = assemble(setting.name, setting.blueprint, setting.toolbox)
         definition = assembly.definition(setting.tenant, version_of_release(new_id()))
         trials.add_version(self.using, definition)
         self.enter_context(releases.lending(definition))

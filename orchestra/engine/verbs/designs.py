@@ -40,7 +40,7 @@ def publish(
     """
     # A site that designs nothing never loads these.
     from orchestra.designs import drafts, problems  # noqa: PLC0415
-    from orchestra.designs.assembly import Assembly  # noqa: PLC0415
+    from orchestra.designs.building import assemble  # noqa: PLC0415
     from orchestra.designs.setting import Setting  # noqa: PLC0415
     from orchestra.engine.trials import saved  # noqa: PLC0415
 
@@ -69,7 +69,7 @@ def publish(
             _activate(using, locked, active, who, failed_trials=failed_trials)
             return active
         id = new_id()
-        assembly = Assembly(design.name, setting.blueprint, setting.toolbox)
+        assembly = assemble(design.name, setting.blueprint, setting.toolbox)
         definition = assembly.definition(design.tenant, version_of_release(id))
         release = designs.add_release(using, id, locked, definition, note, who)
         designs.activate(using, locked, release, definition)

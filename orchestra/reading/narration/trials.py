@@ -12,7 +12,8 @@ from orchestra.core.diagram import Marks
 from orchestra.core.kernel.delta import Delta, Event
 from orchestra.core.kernel.vocabulary import EventKind, IncidentKind
 from orchestra.designs import blueprint as parts
-from orchestra.designs.assembly import Assembly, origin_of
+from orchestra.designs.assembly import origin_of
+from orchestra.designs.building import assemble
 from orchestra.designs.people import NobodyFound
 from orchestra.designs.wording import Wording, name_of_node
 from orchestra.engine.facts.descriptions import fill_in
@@ -69,7 +70,7 @@ class _Narrator:
         self._player = player
         self._nodes = setting.shape.nodes
         self._words = Wording(setting)
-        self._exits = Assembly(setting.name, setting.blueprint, setting.toolbox).flows
+        self._exits = assemble(setting.name, setting.blueprint, setting.toolbox).flows
 
     def _started(self, event: Event, delta: Delta) -> Line:
         text = _("%s made the request") % self._who(event) if event.by.name else _("Started")
