@@ -1,7 +1,7 @@
 """Which facts a workflow has: what matters about its subject. They are no part of a version."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -99,6 +99,8 @@ class FactOptions:
     private_listed: Any
     subject: Any
     start_form: Any
+    # For a design's texts: by the key of each choice in its forms, the labels of the options.
+    option_labels: Mapping[str, Mapping[str, str]] | None = None
 
     @property
     def exist(self) -> bool:

@@ -100,9 +100,10 @@ def _computes(setting: Any) -> bool:
 
 def _of_a_key(setting: Setting, place: Place, question: Question, uses: int) -> Iterator[str]:
     key = question.key
+    facts = setting.toolbox._facts
     # A repeated step's results are kept under the step's id.
-    is_taken = key in keys.RESERVED or key in setting.toolbox._facts.declared
-    is_taken |= key in setting.blueprint.by_id
+    taken = (keys.RESERVED, facts.declared, facts.form_fields, setting.blueprint.by_id)
+    is_taken = any(key in names for names in taken)
     if not key.isidentifier() or key.startswith("_") or (is_taken and len(place) == 1):
         yield _("“%(question)s” has a name that cannot be used.")
     elif uses > 1:

@@ -26,7 +26,7 @@ _SECRET_WORDS = re.compile(r"\b(access|private|licen[cs]e|encryption|ssh)\b", re
 def keys_in_use(setting: Setting) -> set[str]:
     """Return the names that a new question must not have, wherever in the design it is."""
     facts = setting.toolbox._facts
-    taken = {*setting.fields.by_path, *setting.blueprint.by_id, *facts.declared}
+    taken = {*setting.fields.by_path, *setting.blueprint.by_id, *facts.declared, *facts.form_fields}
     for node in setting.blueprint.nodes:  # Not every form's answers become variables.
         taken.update(field.path for field in forms.fields_of(getattr(node, "form", None)))
     return taken

@@ -10,7 +10,7 @@ from django.utils.text import Truncator
 
 from orchestra.core.values.masking import is_secret
 from orchestra.designs import questions, values
-from orchestra.designs.blueprint import Form
+from orchestra.designs.blueprint import Blueprint, Form
 from orchestra.designs.roster import Roster
 from orchestra.designs.values import Field
 from orchestra.formats.forms.conversions import MISSING, as_text, value_at
@@ -37,6 +37,12 @@ def component_of(form: Form | None, key: str) -> dict[str, Any] | None:
     """Return the top-level component that sets a variable, or None."""
     components = questions.components_of(form)
     return next((one for one in components if key in (one.get("key"), one.get("path"))), None)
+
+
+def option_labels(blueprint: Blueprint) -> dict[str, dict[str, str]]:
+    """Give the labels of each choice's options, by the choice's key."""
+    asked = (field for node in blueprint.nodes for field in fields_of(getattr(node, "form", None)))
+    return {field.path: dict(field.choices) for field in asked if field.choices}
 
 
 def _summary(form: Form, variables: Mapping[str, Any]) -> str:

@@ -92,11 +92,19 @@ class Finder:
         found += self.people.users
         if self.people.requester:
             found.append(ctx.instance.started_by_id)
-        for path in self.people.fields:
-            found += [] if path in self.group_fields else _keys_in(value_of(ctx, path))
+        found += [key for key, is_ours in self.in_fields(ctx).items() if is_ours]
         for node in self.people.answerers:
             found += ctx.variables.get(keys.ANSWERED_BY, {}).get(node, ())
         return eligibility.keys_from(dict.fromkeys(str(key) for key in found if key is not None))
+
+    def in_fields(self, ctx: Context[Any]) -> dict[Any, bool]:
+        """Return the users in the fields, each with whether the tenant knows that user.
+
+        A variable may come from a message or the API, which no form has checked.
+        """
+        paths = (path for path in self.people.fields if path not in self.group_fields)
+        found = (key for path in paths for key in _keys_in(value_of(ctx, path)))
+        return {key: eligibility.was_ever_in(alias(), ctx.instance.tenant, key) for key in found}
 
     def groups(self, ctx: Context[Any]) -> list[str]:
         """Return the names of the groups, with those that a table has chosen."""
@@ -133,6 +141,8 @@ class Approvers:
     def __call__(self, ctx: Context[Any]) -> list[Any]:
         barred = {*self.excluded(ctx), ctx.instance.started_by_id}
         people = self.named.people
+        if not all(self.named.in_fields(ctx).values()):
+            raise NobodyFound("A field names an approver who is not in this tenant.")
         found = replace(self.named, people=people.changed(functions=()))(ctx)
         sources = {name: self.named.of_function(ctx, name) for name in people.functions}
         for group in self.named.groups(ctx):

@@ -31,7 +31,10 @@ def string(text: str) -> str:
 def _row(row: Row) -> str:
     # The quotes keep a key from being read as a keyword, or as the beginning of a longer name.
     path = ".".join(f"`{part}`" for part in row.field.split("."))
-    is_filled = f'not(list contains([null, "", []], {path}))'
+    is_filled = _is_filled(path)
+    if row.type == "list":  # A row in which nothing is filled in does not count.
+        cells = f"flatten(for one in {path} return get entries(one).value)"
+        is_filled = f"(some cell in {cells} satisfies {_is_filled('cell')}) = true"
     if row.comparison in ("filled", "empty"):
         return is_filled if row.comparison == "filled" else f"not({is_filled})"
     left = f"date({path})" if row.type == "date" else path
@@ -49,3 +52,7 @@ def _row(row: Row) -> str:
     if row.comparison == "contains":
         return f"contains({left}, {right})"
     return f"{is_filled} and {left} {_SIGNS[row.comparison]} {right}"
+
+
+def _is_filled(path: str) -> str:
+    return f'not(list contains([null, "", []], {path}))'

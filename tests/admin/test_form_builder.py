@@ -76,9 +76,10 @@ def test_a_renamed_question_keeps_its_key_and_the_preview_checks_its_limits(buil
 
 
 def test_questions_are_moved_and_removed_and_that_can_be_undone(builder):
-    builder.post("up 1")
+    builder.post("up reason")
     assert builder.labels == ["Reason", "Days"]
-    builder.post("remove 0")
+    builder.post("remove reason")
+    builder.post("remove reason")  # As after a double click.
     assert builder.labels == ["Days"]
     builder.post("undo")
     assert builder.labels == ["Reason", "Days"]
@@ -105,7 +106,7 @@ def test_a_condition_survives_the_renaming_of_its_option_and_not_its_removal(bui
     assert "only if Kind is Without pay" in builder.post(option_1="Without pay").text
     assert "Why unpaid?" in builder.preview(kind="unpaid").text
     assert "Why unpaid?" not in builder.preview(kind="paid").text
-    assert "an option that has been removed" in builder.post("drop 1").text
+    assert "an option that has been removed" in builder.post("drop unpaid").text
 
 
 def test_a_key_is_unique_over_the_whole_design(builder):
@@ -122,7 +123,7 @@ def test_the_builder_says_which_other_steps_an_edit_has_broken(client, log_in):
     builder = Builder(client, sketch.add("task", people=People(fields=("boss",))).save())
     builder.open("boss")
     assert "“Boss” now holds another kind of value" in builder.post(kind="text").text
-    assert "It uses the field “days”" in builder.post("remove 0").text
+    assert "It uses the field “days”" in builder.post("remove days").text
 
 
 @pytest.mark.parametrize(
@@ -159,7 +160,7 @@ def test_a_viewer_sees_the_form_and_cannot_change_it(builder, log_in):
     log_in("view_design")
     builder.open("days")
     assert "Add a question" not in builder.page.text
-    assert builder.post("remove 0").status_code == 403
+    assert builder.post("remove days").status_code == 403
 
 
 def test_the_preview_is_for_those_who_may_see_the_design(builder):
@@ -171,6 +172,6 @@ def test_a_misshapen_imported_form_opens_and_its_parts_can_be_removed(client, lo
     log_in("change_design")
     parts = (5, {"type": ["x"], "validate": 1}, question("a", "select", values=7, properties=[]))
     builder = Builder(client, Sketch().ask(*parts).save())
-    builder.post("remove 0")
-    builder.post("remove 0")
+    builder.post("remove #0")
+    builder.post("remove #0")
     assert builder.labels == ["A"]

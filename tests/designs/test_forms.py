@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 import pytest
+from django import forms as django_forms
 from django.core.exceptions import ValidationError
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
@@ -100,6 +101,36 @@ def test_a_hidden_question_is_cleared_and_so_are_those_that_depend_on_it():
     earlier = {"abroad": True, "country": "Peru", "visas": [{"number": "1"}]}
     cleared = results(components, {"abroad": False, "country": "Chad"}, earlier)
     assert cleared == {"abroad": False, "country": None, "visas": None}
+
+
+def test_a_row_in_which_nothing_is_filled_in_does_not_count():
+    lines = built("Lines", "list", built("What"), built("Price", "number"))
+    components = [lines, built("Why", shown_if=when("lines", "list", "filled"))]
+    assert results(components, {"lines": [{}], "why": "So"}) == {"lines": [], "why": None}
+    filled = results(components, {"lines": [{}, {"price": 0}], "why": "So"})
+    assert filled == {"lines": [{"what": "", "price": 0}], "why": "So"}
+
+
+def test_instructions_and_notices_give_an_options_label(workflows, settings, mailoutbox, manager):
+    settings.ORCHESTRA = {"EMAIL": True, "SITE_URL": "https://example.com"}
+    requester = UserFactory(email="asks@example.com")
+    sketch = Sketch().ask(built("Kind", "choice", options=KINDS))
+    sketch.add("notice", people=People(requester=True), text="You asked for ${ kind }.")
+    sketch.add("task", people=MANAGERS, instructions="Check ${kind}.").publish()
+    instance = engine.start("leave", by=requester, variables={"kind": "unpaid"})
+    assert "Check Without pay." in words(as_user(manager).get(task_url(instance)))
+    workflows.drain()
+    assert any("You asked for Without pay." in mail.body for mail in mailoutbox)
+
+
+def test_a_question_cannot_read_what_only_the_toolboxs_form_asks_for():
+    class Asks(django_forms.Form):
+        margin = django_forms.IntegerField()
+
+    sketch = Sketch(toolbox=Toolbox("pay", start_form=Asks, facts=[]))
+    sketch.add("task", people=MANAGERS, form=form(question("margin")))
+    assert ("task", "“Margin” has a name that cannot be used.") in sketch.problems()
+    assert "margin" in form_edits.keys_in_use(sketch.setting)
 
 
 @pytest.mark.parametrize("rows", [[], [{"what": ""}]])
@@ -268,6 +299,15 @@ class TestAPerson:
         variables = {"boss": str(self.theirs.pk)}
         instance = engine.start("leave", tenant="a", by=self.ours, variables=variables)
         assert "Foreign" not in self.client.get(request_url(instance)).text
+        assert instance.incidents.count() == 1
+
+    def test_a_vote_is_not_held_without_a_person_who_is_of_another_tenant(self):
+        voters = People(fields=("boss", "peer"))
+        sketch = Sketch().ask(built("Boss", "person"), built("Peer", "person"))
+        sketch.add("approval", people=voters, need="all").publish()
+        variables = {"boss": str(self.boss.pk), "peer": str(self.theirs.pk)}
+        instance = engine.start("leave", tenant="a", by=self.ours, variables=variables)
+        assert "not in this tenant" in instance.incidents.get().message
 
     def test_among_thousands_one_is_searched_for(self):
         many = (User(username=f"many{n}", first_name="Cy", last_name="a") for n in range(2_000))

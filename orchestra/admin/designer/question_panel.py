@@ -85,7 +85,9 @@ class QuestionPanel(Panel):
     def _card(self, place: Place, component: Component, outer: Card | None, is_last: bool) -> Card:
         question = questions.read(component)
         name = f"{outer.name}.{question.key}" if outer else question.key
-        at = ".".join(map(str, place))
+        # A second click on a button must not hit the question that has moved up into this place.
+        is_named = question.key and f"remove {name}" not in self._actions
+        at = name if is_named else "#" + ".".join(map(str, place))
         up, down = (partial(form_edits.move, place=place, by=by) for by in (-1, 1))
         offers = [
             ("up", "↑", _("Move “%s” up"), up if place[-1] else None),
@@ -140,8 +142,8 @@ class QuestionPanel(Panel):
         if question.kind != "list":
             first.row(ask("help", text(_("Help, shown under the question"), MAX_HELP, rows=1)))
         if rows := _limits(question.kind):
-            is_set = question.switch or question.file_types
-            is_set = is_set or (question.least, question.most) != (None, None)
+            has_a_range = (question.least, question.most) != (None, None)
+            is_set = has_a_range or question.switch or question.file_types
             card.sections.append(limits := self.section(_("Limits"), is_folded=not is_set))
             for row in rows:
                 limits.row(*(ask(name, form_field) for name, form_field in row.items()))
@@ -177,10 +179,10 @@ class QuestionPanel(Panel):
             )
             section.row(
                 inputs[option.value],
-                self.button(f"raise {at}", "↑", up, _("Move “%s” up") % option.label)
+                self.button(f"raise {option.value}", "↑", up, _("Move “%s” up") % option.label)
                 if at
                 else None,
-                self.button(f"drop {at}", "✕", remove, _("Remove “%s”") % option.label),
+                self.button(f"drop {option.value}", "✕", remove, _("Remove “%s”") % option.label),
             )
         prompt = _("More options, one to a line") if inputs else _("Options, one to a line")
         box = text(prompt, MAX_LABEL * form_edits.MAX_OPTIONS, rows=2 if inputs else 4)
@@ -213,7 +215,7 @@ class QuestionPanel(Panel):
         kind = self.input(f"{prefix}_kind", chips, "text")
 
         def add(form: Form | None) -> Form:
-            chosen = kind.value or "text"
+            chosen: Any = kind.value or "text"
             if place:
                 form = form_edits.add_column(form, place, chosen, label.value)
             else:

@@ -9,6 +9,7 @@ from django.utils import timezone
 from orchestra.core.expressions import PLACEHOLDER, EvaluationError, Reading, parse
 from orchestra.core.values.masking import masked
 from orchestra.core.values.mistakes import Mistake
+from orchestra.definition.definitions import Definition
 from orchestra.words import in_words
 
 MAX_VALUE_LENGTH = 10_000
@@ -20,13 +21,20 @@ class Filled(NamedTuple):
     read: dict[str, Any]  # The values that its placeholders have read, by path.
 
 
-def fill_in(text: str, variables: Mapping[str, Any]) -> Filled:
-    """Replace each `${…}` in a text with its value, or with "…" if it cannot be evaluated."""
+def fill_in(
+    text: str, variables: Mapping[str, Any], definition: Definition | None = None
+) -> Filled:
+    """Replace each `${…}` in a text with its value, or with "…" if it cannot be evaluated.
+
+    With a design's `definition`, a placeholder that only names a choice gives the option's label.
+    """
+    labels = (definition.facts.option_labels if definition else None) or {}
     reading = Reading(masked(dict(variables)), timezone.now(), timezone.get_current_timezone())
 
     def value(placeholder: re.Match[str]) -> str:
         try:
-            words = in_words(reading.evaluate(parse(placeholder[0])))
+            found = reading.evaluate(parse(placeholder[0]))
+            words = in_words(found, labels.get(placeholder[0][2:-1].strip()))
             return words if len(words) <= MAX_VALUE_LENGTH else words[:MAX_VALUE_LENGTH] + "…"
         except (EvaluationError, Mistake):
             return GAP

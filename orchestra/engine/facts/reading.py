@@ -200,6 +200,8 @@ def _of_a_variable(
         return {"name": name, "label": spoken(name), "value": value}
     if isinstance(field.form, AnalystsForm) and "." in name:  # It is a member of a variable.
         value = field.initial
+    elif getattr(field.form, "is_designed", False) and isinstance(field.field, forms.DateField):
+        value = field.initial  # It is stored as text.
     described = {"value": answers.plain(value)}
     if isinstance(field.field, forms.FileField):
         described = _uploaded(value)

@@ -122,10 +122,11 @@ class Showing:
         if not PLACEHOLDER.search(text):
             return Filled(text, {})
         variables = self._variables[task.token_id] | dict.fromkeys(secret_items(task), MASK)
+        definition = catalogue.for_instance(task.instance)
         if "facts" not in text or "facts" in variables:
-            return fill_in(text, variables)
+            return fill_in(text, variables, definition)
         facts = merged(*self.facts(task).values())
-        worded = fill_in(text, variables | {"facts": values_for_a_text(facts, text)})
+        worded = fill_in(text, variables | {"facts": values_for_a_text(facts, text)}, definition)
         # A revision compares values. A list does not load every name.
         return Filled(
             worded.text, fill_in(text, variables | {"facts": readable_values(facts)}).read

@@ -26,6 +26,8 @@ from orchestra.formats.forms.settling import Placed, everything_in, settle
 from orchestra.formats.forms.submissions import Submission, html_name
 from orchestra.formats.forms.validators import validators_of
 
+_BLANK: tuple[Any, ...] = (None, "", [])
+
 
 class AnalystsForm(forms.Form):
     """The base class for a form that was read from a file.
@@ -124,7 +126,10 @@ class AnalystsForm(forms.Form):
         return self.cleaned_data
 
     def results(self, stored: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the variables that a valid form sets. `stored` has its files' saved names."""
+        """Return the variables that a valid form sets. `stored` has its files' saved names.
+
+        A designed form leaves out the rows of a list in which nothing is filled in.
+        """
         results: dict[str, Any] = {}
         for placed in everything_in(self._tree):
             if placed.place.is_cleared:
@@ -135,6 +140,10 @@ class AnalystsForm(forms.Form):
             if variable not in results:  # A dict keeps the members that the form does not set.
                 results[variable] = deepcopy(self.variables.get(variable))
             set_at(results, placed.place.target, deepcopy(value))
+        for placed in self._tree if self.is_designed else ():
+            if isinstance(placed.component, Repeated) and placed.place.is_open:
+                rows = value_at(results, placed.place.target)
+                rows[:] = [row for row in rows if any(cell not in _BLANK for cell in row.values())]
         return results
 
     def draft(self) -> dict[str, Any]:
@@ -290,7 +299,7 @@ def _lacks_a_row(placed: Placed) -> bool:
     if not (isinstance(placed.component, Repeated) and placed.component.needs_a_row):
         return False
     cells = (cell for row in placed.rows.values() for cell in row if not cell.place.is_hidden)
-    return placed.place.is_open and all(cell.value in (None, "", []) for cell in cells)
+    return placed.place.is_open and all(cell.value in _BLANK for cell in cells)
 
 
 def _as_plain_text(field: forms.Field, value: Any) -> forms.Field:

@@ -36,7 +36,7 @@ def search_in(posted: Mapping[str, Any], name: str) -> str:
 
 
 class PersonField(forms.CharField):
-    widget = forms.Select
+    widget: Any = forms.Select
 
     def __init__(self, roster: Roster, search: str) -> None:
         super().__init__(required=False)

@@ -130,7 +130,8 @@ class _Narrator:
         said = news.snapshot(notification)
         who = names_of(notification.to, (), _("and"))
         line = self._say(event, _("A notice would go to %(who)s"), who=who)
-        return line._replace(details=[fill_in(said["text"], said["variables"]).text])
+        filled = fill_in(said["text"], said["variables"], self._player.definition)
+        return line._replace(details=[filled.text])
 
     def _message_sent(self, event: Event, delta: Delta) -> Line:
         return Line(_("The message “%s” would be sent") % event.data["name"])

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.utils.text import Truncator
 
+from orchestra.definition.catalogue import catalogue
 from orchestra.engine.facts.descriptions import fill_in
 from orchestra.reading.narration import standing, story
 from orchestra.reading.notices.base import Context, News, about, url_of
@@ -72,7 +73,9 @@ class Notification(News):
         # Today's code has the translations, but after a deploy it may have another text.
         if text == news.text_of(instance.workflow, instance.version_id, node):
             text = instance._node(node).description
-        text = fill_in(text, self.details["variables"]).text.strip()
+        text = fill_in(
+            text, self.details["variables"], catalogue.for_instance(instance)
+        ).text.strip()
         headline = Truncator(text.partition("\n")[0]).chars(MAX_HEADLINE)
         url = url_of("orchestra:request", instance.root_id)
         return about(instance.root) | {
