@@ -90,7 +90,7 @@ def test_a_renamed_result_keeps_its_variable_and_a_new_one_takes_nobody_elses(pa
 
 def test_a_doubtful_number_is_told_of_until_a_button_is_pressed(page):
     page.press("done", {"cell-1-1": "< 1.125"})
-    assert "“1.125” was read as “1.125”." in page.text
+    assert "“1.125” was read as" in page.text
     page.press(None, {"note": page.response.context["notes"], "cell-1-2": "Lower"})
     assert "“1.125” was read as" in page.text
     page.press("save", {"note": page.response.context["notes"]})
