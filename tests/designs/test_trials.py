@@ -78,6 +78,8 @@ def ran():
 @pytest.fixture
 def tools(ran):
     class ContractForm(forms.ModelForm):
+        discount = forms.IntegerField(required=False)
+
         class Meta:
             model = Contract
             fields = ["amount", "pdf", "tags"]
@@ -155,6 +157,15 @@ def test_a_trial_of_every_kind_of_node_leaves_no_trace(
     assert nodes_of.cache_info().currsize == 0
     Note.objects.create(text="Afterwards")
     assert ran == [Note, Note]
+
+
+def test_a_real_subject_is_given_the_answers_that_its_form_adds(tools, user):
+    key = str(Contract.objects.create(amount=5).pk)
+    sketch = Sketch(toolbox=tools).add("notice", people=only(user))
+    sketch.change("notice", text="${facts.amount > 9} ${discount}")
+    assert "No 2" in told(
+        sketch, script_of(user, subject=key, answers=answers(amount=99, discount=2))
+    )
 
 
 def test_a_real_subject_that_is_corrected_in_a_trial_is_unchanged(tools, user):

@@ -21,12 +21,11 @@ from orchestra.designs import people
 from orchestra.designs.wording import name_of_node
 from orchestra.engine.facts.showing import Showing
 from orchestra.engine.forms import building, task_forms
-from orchestra.engine.trials.player import Player
+from orchestra.engine.trials.player import Player, beside_the_subject
 from orchestra.engine.trials.prompts import Prompt, people_of
 from orchestra.engine.trials.sandbox import PretendUploads
 from orchestra.engine.trials.script import CRASH, ERROR, Answers, Move, Script
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.formats.forms.submissions import SHOWN, UPDATE
 from orchestra.models import eligibility
 from orchestra.reading.narration import subjects
 from orchestra.words import in_words, name_of
@@ -34,6 +33,9 @@ from orchestra.words import in_words, name_of
 MAX_REQUESTERS = 200
 MAX_SUBJECTS = 20
 MAX_OTHERS = 20  # Of the other prompts, as many are listed.
+
+_OWN_INPUTS = {"csrfmiddlewaretoken", "_do", "_script", "_name", "_prompt", "_by", "_outcome"}
+_OWN_INPUTS |= {"_tenant", "_requester", "_subject"}
 
 
 class Beginning:
@@ -84,13 +86,15 @@ class Beginning:
         }
         if self._model:
             context |= self._subjects(script.subject if script else "")
-        if self._player.asks_at_the_start(has_a_subject=False):
+        if self._player.definition.requests.start_form:
             user = offered[0] if offered else request.user
             given = _bound_to(script.answers) if script and script.answers.data else {}
             try:
                 form = self._player.start_form(user, tenant, **given)
             except InvalidInput as error:
                 return context | {"warning": "" if with_errors else str(error)}
+            for field in beside_the_subject(form).values():
+                field.widget.attrs["data-is-a-variable"] = True  # It stays for a real subject.
             context |= _rendered(form, with_errors=with_errors)
         return context
 
@@ -256,16 +260,16 @@ class Asking:
 
 
 def without_the_pages_own(answers: Answers) -> Answers:
-    """Drop the list of the questions that a page showed, so that a form may gain one later."""
-    return answers.changed(data={k: v for k, v in answers.data.items() if k not in (SHOWN, UPDATE)})
+    """Drop what a form posts beside its answers.
+
+    That includes the list of the questions that were shown, so that a form may gain one later.
+    """
+    data = {name: values for name, values in answers.data.items() if not name.startswith("_")}
+    return answers.changed(data=data)
 
 
 def _posted_answers(request: HttpRequest) -> Answers:
-    data = {
-        name: values
-        for name, values in request.POST.lists()
-        if name in (SHOWN, UPDATE) or not (name.startswith("_") or name == "csrfmiddlewaretoken")
-    }
+    data = {name: values for name, values in request.POST.lists() if name not in _OWN_INPUTS}
     files = {name: [file.name for file in own] for name, own in request.FILES.lists()}
     return Answers.checked(data=data, files=files)
 

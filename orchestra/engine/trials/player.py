@@ -158,12 +158,16 @@ class Player:
             requester = self._requester()
             subject = self._real_subject()
             variables, about = {}, {}
-            if self.asks_at_the_start(has_a_subject=subject is not None):
+            if self.definition.requests.start_form:
                 uploads = PretendUploads(script.answers.files)
                 given = {"data": _posted(script.answers), "files": uploads.fresh()}
                 form = self.start_form(requester, self.tenant, **given)
+                if isinstance(form, forms.BaseModelForm) and subject is not None:
+                    added, form = beside_the_subject(form), forms.Form(**given)
+                    form.fields = added
+                elif isinstance(form, forms.BaseModelForm):
+                    subject = form.instance
                 variables, about["answers"] = task_forms.save(form, uploads, as_edits=False)
-                subject = form.instance if isinstance(form, forms.BaseModelForm) else subject
             fields = new_instances.subject_fields(self.using, self.definition, subject)
             fields |= {"variables": variables, "tenant": self.tenant}
             who = arguments.author(requester)
@@ -184,11 +188,6 @@ class Player:
                 raise
             text = _("The site cannot show its form to %s. Choose someone else.")
             raise InvalidInput(text % name_of(requester)) from error
-
-    def asks_at_the_start(self, *, has_a_subject: bool) -> bool:
-        """Say whether there is a start form to fill in. A model form would make another subject."""
-        kind = self.definition.requests.start_form
-        return kind is not None and not (has_a_subject and issubclass(kind, forms.BaseModelForm))
 
     @property
     def tenant(self) -> str:
@@ -348,6 +347,14 @@ class Player:
         family = [self.root_id, *self.called]
         live = Token.objects.using(self.using).live().filter(instance__in=family)
         self._tokens = list(live.order_by("pk"))
+
+
+def beside_the_subject(form: Any) -> dict[str, forms.Field]:
+    """Return the fields that a model form adds, whose answers no real subject has."""
+    if not isinstance(form, forms.BaseModelForm):
+        return {}
+    columns = {field.name for field in form.instance._meta.get_fields()}
+    return {name: field for name, field in form.fields.items() if name not in columns}
 
 
 def reason_for(refusal: Exception) -> str:
