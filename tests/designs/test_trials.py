@@ -13,6 +13,7 @@ from django.core.exceptions import ValidationError
 from django.core.management import CommandError, call_command
 from django.db import connections
 from django.db.models import signals as model_signals
+from django.db.utils import ConnectionHandler
 from django.utils import timezone
 
 from orchestra import Toolbox, engine, signals
@@ -32,7 +33,7 @@ from orchestra.reading.narration.trials import story_of
 from tests.database import connection, on_commit
 from tests.designs.helpers import MANAGERS, Sketch, ending, form, only, question, when
 from tests.factories import UserFactory
-from tests.testapp.models import Contract, Note, Permit
+from tests.testapp.models import Contract, LedgerEntry, Note, Permit
 
 pytestmark = pytest.mark.django_db
 
@@ -147,7 +148,7 @@ def test_a_trial_of_every_kind_of_node_leaves_no_trace(
     with caplog.at_level(logging.DEBUG, "orchestra"):
         story = told(sketch, script)
     assert story[-2:] == ["Score 9, risk 7.", "Finished at “Done”"]
-    assert {"Pdf: terms.pdf", "Scan: scan.png"} <= set(story)
+    assert {"Pdf: terms.pdf", "Scan: scan.png", "Score: 9"} <= set(story)
     assert every_row() == before
     assert ran == []
     assert list(heard) == []
@@ -203,6 +204,36 @@ def test_a_real_request_and_a_publish_go_on_while_a_trial_of_their_subject_is_op
         threads.submit(meanwhile).result(timeout=20)
     assert ending(real) == "Done"
     assert Release.objects.count() == 2
+
+
+class LedgerElsewhere:
+    def db_for_write(self, model, **hints):
+        return "elsewhere" if model is LedgerEntry else None
+
+    db_for_read = db_for_write
+
+
+def test_a_subject_in_another_database_is_rolled_back_there(user, settings, tmp_path, request):
+    class EntryForm(forms.ModelForm):
+        class Meta:
+            model = LedgerEntry
+            fields = ["text"]
+
+    sqlite = {"ENGINE": "django.db.backends.sqlite3", "NAME": tmp_path / "ledger"}
+    handler = ConnectionHandler({"default": {}, "elsewhere": sqlite})
+    other = connections["elsewhere"] = handler["elsewhere"]
+    request.addfinalizer(lambda: (other.close(), connections.__delitem__("elsewhere")))
+    with other.schema_editor() as editor:
+        editor.create_model(LedgerEntry)
+    settings.DATABASE_ROUTERS = [LedgerElsewhere(), *settings.DATABASE_ROUTERS]
+    real = LedgerEntry.objects.create(text="Real")
+    sketch = Sketch(toolbox=Toolbox("ledger", start_form=EntryForm))
+    sketch.add("task", corrects=True, people=only(user))
+    sketch.add("notice", people=only(user), text="It says ${facts.text}.")
+    for start in ({"subject": str(real.pk)}, {"answers": answers(text="New")}):
+        script = script_of(user, move("task", "task", text="Edited"), **start)
+        assert "It says Edited." in told(sketch, script)
+    assert list(LedgerEntry.objects.values_list("text", flat=True)) == ["Real"]
 
 
 def test_each_task_is_answered_by_one_of_its_own_people(user, manager):
@@ -271,6 +302,16 @@ def test_letting_time_pass_fires_every_timer_that_is_due_sooner(user, manager):
     assert story[2] == "A reminder of “Task” would go out"
     assert any(line.startswith("“Task” ran out of time") for line in story)
     assert story[-1].startswith("Finished")
+
+
+def test_a_task_is_answered_for_each_row_in_any_order(user):
+    rows = {"type": "dynamiclist", "path": "rows", "components": [question("to")]}
+    sketch = Sketch().ask(rows).add("task", people=only(user), each="rows")
+    given = answers(**{"rows": "0,1", "rows.0.to": "Rome", "rows.1.to": "Oslo"})
+    with playing(sketch.setting) as player:
+        player.start(script_of(user, answers=given))
+        player.play(move("task", "task", position=1))
+        assert [prompt.task.item for prompt in player.prompts] == [{"to": "Rome"}]
 
 
 def test_a_trial_is_replayed_as_on_its_own_day(user):

@@ -3,6 +3,7 @@
 Nothing of a trial is kept on the server. Each page posts the answers so far, and they are replayed.
 """
 
+from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
@@ -126,12 +127,14 @@ class _TryingPage:
         ending = player.ending
         if self._must_end and not (self._action or warning):
             warning = saved.difference(self._setting, Ending.read(self._must_end), ending)
+        prompt = context.get("prompt")
         is_of_another_day = timezone.localdate(script.at) != timezone.localdate()
         return context | {
             "script": player.script.changed(must_end="").as_text(),
             "warning": warning,
             "story": story_of(player),
-            "marks": marks_of(player),
+            "marks": replace(marks_of(player), chosen=prompt.origin if prompt else ""),
+            "ending": ending,
             "standing": capfirst(ending.in_words(self._setting)),
             "endings": self._endings(ending),
             "as_on": script.at if is_of_another_day else None,
@@ -174,6 +177,8 @@ class _TryingPage:
             context["is_saving"] = True
         else:
             context["success"] = _("The trial is saved. It will be run before each publish.")
+            expected = Ending.read(self._must_end)
+            context["warning"] = saved.difference(self._setting, expected, context["ending"])
 
     def _delete(self) -> HttpResponse:
         editing = self._editing

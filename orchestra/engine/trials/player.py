@@ -35,11 +35,19 @@ from orchestra.definition.definitions import Definition
 from orchestra.definition.toolbox import built_in
 from orchestra.designs import blueprint as parts
 from orchestra.designs import people
+from orchestra.designs.assembly import origin_of
 from orchestra.designs.setting import Setting
 from orchestra.engine import arguments
 from orchestra.engine.forms import building, task_forms
 from orchestra.engine.trials.host import AnswerStep, EndCall, TrialHost
-from orchestra.engine.trials.prompts import Ending, Prompt, is_a_timer, people_of, prompts_of
+from orchestra.engine.trials.prompts import (
+    Ending,
+    Prompt,
+    is_a_timer,
+    people_of,
+    prompts_of,
+    quoted_name,
+)
 from orchestra.engine.trials.results import ResultForm
 from orchestra.engine.trials.sandbox import PretendUploads, Sandbox
 from orchestra.engine.trials.script import CRASH, ERROR, Answers, Move, Script
@@ -99,6 +107,7 @@ class Player:
     script: Script  # As far as it has been played.
     clock: datetime
     root_id: UUID
+    subject: Model | None  # The real one that was picked.
 
     def __init__(self, setting: Setting, sandbox: Sandbox) -> None:
         self.setting = setting
@@ -156,7 +165,7 @@ class Player:
         self.clock = script.at
         with self._all_or_nothing():
             requester = self._requester()
-            subject = self._real_subject()
+            subject = self.subject = self._real_subject()
             variables, about = {}, {}
             if self.definition.requests.start_form:
                 uploads = PretendUploads(script.answers.files)
@@ -247,8 +256,8 @@ class Player:
         for prompt in self.prompts:
             if (prompt.kind, prompt.node, prompt.position) == (move.kind, move.node, move.position):
                 return prompt
-        text = _("The next answer is for “%(step)s”, but the request is %(where)s.")
-        step = self.definition.labels.get(move.node.partition(".")[0], "…")
+        text = _("Its next answer is for %(step)s, but the request is %(where)s.")
+        step = quoted_name(self.setting, origin_of(move.node))
         raise Conflict(text % {"step": step, "where": self.ending.in_words(self.setting)})
 
     def _complete(self, prompt: Prompt, move: Move) -> None:

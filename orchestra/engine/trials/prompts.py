@@ -91,6 +91,11 @@ def people_of(task: Task, preferred: str = "") -> list[Any]:
     return first + [user for user in users[:MAX_PEOPLE] if user not in first]
 
 
+def quoted_name(setting: Setting, id: str) -> str:
+    node = setting.shape.nodes.get(id)
+    return f"“{name_of_node(node)}”" if node else _("a step that has been removed")
+
+
 class Ending(NamedTuple):
     """Where a trial stands once all its answers have been given."""
 
@@ -110,9 +115,7 @@ class Ending(NamedTuple):
         return " ".join([self.kind, *self.nodes])
 
     def in_words(self, setting: Setting) -> str:
-        nodes = setting.shape.nodes
-        gone = _("a step that has been removed")
-        names = [f"“{name_of_node(nodes[id])}”" if id in nodes else gone for id in self.nodes]
+        names = [quoted_name(setting, id) for id in self.nodes]
         phrases = {
             "end": _("finished at %s"),
             "waiting": _("waiting at %s"),

@@ -11,10 +11,12 @@ from django.utils.translation import gettext as _
 from orchestra.core.diagram import Marks
 from orchestra.core.kernel.delta import Delta, Event
 from orchestra.core.kernel.vocabulary import EventKind, IncidentKind
+from orchestra.core.values.masking import masked
 from orchestra.designs import blueprint as parts
 from orchestra.designs.assembly import origin_of
 from orchestra.designs.building import assemble
 from orchestra.designs.people import NobodyFound
+from orchestra.designs.values import Field
 from orchestra.designs.wording import Wording, name_of_node
 from orchestra.engine.facts.descriptions import fill_in
 from orchestra.engine.trials.player import Player
@@ -74,7 +76,9 @@ class _Narrator:
 
     def _started(self, event: Event, delta: Delta) -> Line:
         text = _("%s made the request") % self._who(event) if event.by.name else _("Started")
-        return Line(text, details=self._answers(event))
+        subject = self._player.subject
+        about = [f"{capfirst(subject._meta.verbose_name)}: {subject}"] if subject else []
+        return Line(text, details=[*about, *self._answers(event)])
 
     def _node_entered(self, event: Event, delta: Delta) -> Line | None:
         """Say which path a choice has taken."""
@@ -111,7 +115,18 @@ class _Narrator:
 
     def _step_completed(self, event: Event, delta: Delta) -> Line:
         line = self._say(event, _("“%(what)s” was done"), "done")
-        return line._replace(details=list(filter(None, [decisions.summary_of(event.data)])))
+        details = [decisions.summary_of(event.data)]
+        variables = masked(event.instance.variables)  # As they were at the end of that turn.
+        for path, alike in self._player.setting.fields.by_path.items():
+            for field in (one for one in alike if one.set_by == event.node):
+                if words := self._value_in_words(field, variables.get(path)):
+                    details.append(f"{field.label}: {words}")
+        return line._replace(details=list(filter(None, details)))
+
+    def _value_in_words(self, field: Field, value: object) -> str:
+        if field.type == "person" and (names := people.names_by_key([value])):
+            return names[str(value)]
+        return in_words(value, dict(field.choices))
 
     def _step_failed(self, event: Event, delta: Delta) -> Line:
         return self._say(event, _("“%(what)s” failed"), "stopped")
@@ -164,7 +179,7 @@ class _Narrator:
         # What the site's own code has raised is for its developers to read.
         is_the_sites = event.error and not self._player.is_a_table(event.node)
         if (kind not in causes or self._player.is_a_table(event.node)) and not is_the_sites:
-            details.append(event.data["message"])
+            details.append(event.data["message"].removeprefix("Fatal: "))
         line = self._say(event, _("The request is stuck at “%(what)s”"), "stopped")
         return line._replace(details=details)
 

@@ -10,6 +10,14 @@
     }
   }
 
+  // Every page of a trial has the same address, so a double click would answer the next task too.
+  function refuseWhileBusy(event) {
+    if (!root().hasAttribute("aria-busy")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+
+  addEventListener("submit", refuseWhileBusy, { capture: true });
   new MutationObserver(prepare).observe(root().parentNode, { childList: true });
   prepare();
 })();
