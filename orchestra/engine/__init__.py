@@ -3,11 +3,11 @@ that it was given.
 """
 
 from orchestra.engine.arguments import SYSTEM
+from orchestra.engine.publishing import activate, publish, retire
 from orchestra.engine.verbs.approvers import add_approver
 from orchestra.engine.verbs.comments import comment
 from orchestra.engine.verbs.completing import complete
 from orchestra.engine.verbs.delegations import delegate, undelegate
-from orchestra.engine.verbs.designs import activate, publish, retire
 from orchestra.engine.verbs.erasure import forget
 from orchestra.engine.verbs.incidents import cancel_branch, fail, retry, skip
 from orchestra.engine.verbs.instances import (

@@ -1,10 +1,11 @@
-"""The rows of saved trials, and the version that a trial runs on."""
+"""The rows of saved trials, and those that a trial writes and rolls back."""
 
 from uuid import UUID
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from orchestra.core.kernel.delta import Delta
 from orchestra.definition.definitions import Definition
 from orchestra.models import Design, WorkflowVersion
 from orchestra.models.design import Trial
@@ -31,3 +32,8 @@ def add_version(using: str, definition: Definition) -> None:
     row = versions.next_row(using, definition.graph, definition)
     # With the design's own tenant, the row would take the number that a publish is waiting for.
     StatusTransitions(using).insert(WorkflowVersion, [row | {"tenant": row["hash"]}])
+
+
+def write_turn(using: str, delta: Delta) -> None:
+    """Write a trial's turn. Unlike a real one, it sets no subject's stage and posts no message."""
+    StatusTransitions(using).commit(delta)

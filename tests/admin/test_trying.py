@@ -166,8 +166,9 @@ def test_only_a_subject_that_its_own_admin_shows_can_be_tried(client, log_in, mo
         def get_queryset(self, request):
             return Contract.objects.filter(is_urgent=True)
 
-    monkeypatch.setitem(admin.site._registry, Contract, OnlyUrgent(Contract, admin.site))
-    monkeypatch.setattr(admin.site, "get_app_list", lambda request: [])
+    for site in admin.sites.all_sites:
+        monkeypatch.setitem(site._registry, Contract, OnlyUrgent(Contract, site))
+    monkeypatch.setattr(admin.AdminSite, "get_app_list", lambda site, request: [])
     shown, hidden = (Contract.objects.create(is_urgent=flag) for flag in (True, False))
     design = Sketch(toolbox=Toolbox("tools", subject=Contract)).save()
     trying = Trying(client, design, log_in(*AUTHOR, "view_contract"))

@@ -9,6 +9,7 @@ from typing import TypedDict
 import pytest
 from django import forms
 from django.apps import apps
+from django.contrib.contenttypes.models import ContentType
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError, call_command
 from django.db import connections
@@ -32,6 +33,7 @@ from orchestra.models.version import nodes_of
 from orchestra.reading.narration.trials import story_of
 from tests.database import connection, on_commit
 from tests.designs.helpers import MANAGERS, Sketch, ending, form, only, question, when
+from tests.designs.test_tables import LEVELS, with_table
 from tests.factories import UserFactory
 from tests.testapp.models import Contract, LedgerEntry, Note, Permit
 
@@ -225,6 +227,7 @@ def test_a_subject_in_another_database_is_rolled_back_there(user, settings, tmp_
     request.addfinalizer(lambda: (other.close(), connections.__delitem__("elsewhere")))
     with other.schema_editor() as editor:
         editor.create_model(LedgerEntry)
+        editor.create_model(ContentType)
     settings.DATABASE_ROUTERS = [LedgerElsewhere(), *settings.DATABASE_ROUTERS]
     real = LedgerEntry.objects.create(text="Real")
     sketch = Sketch(toolbox=Toolbox("ledger", start_form=EntryForm))
@@ -305,13 +308,24 @@ def test_letting_time_pass_fires_every_timer_that_is_due_sooner(user, manager):
 
 
 def test_a_task_is_answered_for_each_row_in_any_order(user):
-    rows = {"type": "dynamiclist", "path": "rows", "components": [question("to")]}
+    rows = {
+        "type": "dynamiclist",
+        "path": "rows",
+        "components": [question("to")],
+        "allowAddRemove": True,
+    }
     sketch = Sketch().ask(rows).add("task", people=only(user), each="rows")
     given = answers(**{"rows": "0,1", "rows.0.to": "Rome", "rows.1.to": "Oslo"})
     with playing(sketch.setting) as player:
         player.start(script_of(user, answers=given))
         player.play(move("task", "task", position=1))
         assert [prompt.task.item for prompt in player.prompts] == [{"to": "Rome"}]
+
+
+def test_a_table_decides_by_itself_and_the_story_says_how(user):
+    sketch = with_table(LEVELS)
+    assert told(sketch, script_of(user, answers=answers(amount=700)))[-2] == "Level: High"
+    assert "No row of the table" in told(sketch, script_of(user))[-1]
 
 
 def test_a_trial_is_replayed_as_on_its_own_day(user):

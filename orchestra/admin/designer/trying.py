@@ -107,7 +107,8 @@ class _TryingPage:
         if self._action or "trial" not in request.GET:
             return None
         stored = trials.of(alias(), self._editing.design)
-        if (trial := stored.filter(pk=as_id(request.GET["trial"])).first()) is None:
+        id = as_id(request.GET["trial"])
+        if id is None or (trial := stored.filter(pk=id).first()) is None:
             raise Http404
         script = Script.read(trial.script)
         self._name, self._must_end = trial.name, script.must_end

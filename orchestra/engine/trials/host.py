@@ -74,7 +74,11 @@ class TrialHost(LockedHost):
         except OrchestraError as error:
             raise Fault(kind=IncidentKind.DEPLOYMENT, message=str(error)) from None
         self._check_room_for_a_child()
-        family = {"root_id": parent.root_id, "parent_id": parent.id, "tenant": parent.tenant}
+        family: dict[str, Any] = {
+            "root_id": parent.root_id,
+            "parent_id": parent.id,
+            "tenant": parent.tenant,
+        }
         child = new_instances.new_instance(self._stage.stand_in, now, **family, variables=inputs)
         self._stage.called[child.id] = called
         self.insert_when_needed(child)

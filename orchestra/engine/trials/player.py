@@ -30,7 +30,7 @@ from orchestra.core.kernel.triggers.handover import FirstTurn
 from orchestra.core.kernel.triggers.instances import Start
 from orchestra.core.kernel.triggers.waits import Deliver, FireTimers
 from orchestra.core.kernel.vocabulary import STAGES, IncidentKind, TokenStatus, Wait
-from orchestra.core.values import clean_variables
+from orchestra.core.values import Variables, clean_variables
 from orchestra.definition.definitions import Definition
 from orchestra.definition.toolbox import built_in
 from orchestra.designs import blueprint as parts
@@ -60,9 +60,8 @@ from orchestra.formats.bpmn import supplied
 from orchestra.formats.deciding import Decider
 from orchestra.models import Instance, Task, Token, eligibility
 from orchestra.models.fields import new_id
-from orchestra.store import loading
+from orchestra.store import loading, trials
 from orchestra.store.database import transient_error
-from orchestra.store.transitions import StatusTransitions
 from orchestra.words import name_of
 
 MAX_TURNS = 300
@@ -166,10 +165,11 @@ class Player:
         with self._all_or_nothing():
             requester = self._requester()
             subject = self.subject = self._real_subject()
-            variables, about = {}, {}
+            variables: Variables = {}
+            about: Variables = {}
             if self.definition.requests.start_form:
                 uploads = PretendUploads(script.answers.files)
-                given = {"data": _posted(script.answers), "files": uploads.fresh()}
+                given: dict[str, Any] = {"data": _posted(script.answers), "files": uploads.fresh()}
                 form = self.start_form(requester, self.tenant, **given)
                 if isinstance(form, forms.BaseModelForm) and subject is not None:
                     added, form = beside_the_subject(form), forms.Form(**given)
@@ -295,7 +295,7 @@ class Player:
 
     def _deliver(self, prompt: Prompt, move: Move) -> None:
         variables = clean_variables(self._result(prompt, move))
-        message = {"message_id": new_id(), "address": prompt.token.address}
+        message: dict[str, Any] = {"message_id": new_id(), "address": prompt.token.address}
         self._take_turn(Deliver(**_ids(prompt.token), **message, variables=variables))
 
     def _result(self, prompt: Prompt, move: Move) -> Any:
@@ -352,7 +352,7 @@ class Player:
         events = sum(len(one.events) for one in self.deltas)
         if len(self.deltas) > MAX_TURNS or events > MAX_EVENTS:
             raise InvalidInput(_("More would happen than a trial can follow. Try a shorter path."))
-        StatusTransitions(self.using).commit(delta)
+        trials.write_turn(self.using, delta)
         family = [self.root_id, *self.called]
         live = Token.objects.using(self.using).live().filter(instance__in=family)
         self._tokens = list(live.order_by("pk"))
