@@ -17,6 +17,7 @@ from orchestra.designs.questions import Option
 from orchestra.designs.shape import Flow
 from orchestra.exceptions import OrchestraError
 from orchestra.models import Instance
+from orchestra.reading.inbox import rows
 from tests.designs.helpers import MANAGERS, Sketch, form, question, when
 from tests.factories import User, UserFactory
 from tests.formats.forms.making import posted
@@ -133,10 +134,10 @@ def test_a_question_cannot_read_what_only_the_toolboxs_form_asks_for():
     assert "margin" in form_edits.keys_in_use(sketch.setting)
 
 
-@pytest.mark.parametrize("rows", [[], [{"what": ""}]])
-def test_a_required_list_needs_a_row_that_is_filled_in(rows):
+@pytest.mark.parametrize("sent", [[], [{"what": ""}]])
+def test_a_required_list_needs_a_row_that_is_filled_in(sent):
     lines = built("Lines", "list", built("What"), is_required=True)
-    filled = forms.read(form(lines)).form_class({"lines": rows})
+    filled = forms.read(form(lines)).form_class({"lines": sent})
     assert filled.non_field_errors() == ["“Lines” needs at least one row."]
 
 
@@ -316,7 +317,7 @@ class TestAPerson:
         assert "Nobody has that name" in words(send(self.client, NEW, **{"_find-boss": "Foreign"}))
         page = send(self.client, NEW, **{"_find-boss": "cy"})
         assert "Choose one of the people who were found" in words(page)
-        assert page.text.count('type="radio"') == roster.MAX_FOUND
+        assert page.text.count('type="radio"') == roster.MAX_FOUND + 1  # And "Nobody".
         assert fresh(self.start()).variables == {"boss": str(self.boss.pk)}
 
 
@@ -363,6 +364,11 @@ class TestARequestWithNoSubject:
             assert "hunter22" not in page.text
         engine.complete(first.tasks.get(), "approve", by=manager)
         assert "Leave: Paid leave · 12.5" in words(self.approver.get("/inbox/decided/"))
+
+    def test_whoever_has_lost_a_task_is_not_told_the_present_answers_by_its_title(self):
+        task = self.ask(kind_of_leave="paid").tasks.get()
+        [row] = rows.rows_for([task], lost={task.pk})
+        assert "Paid leave" not in row.about
 
     def test_a_longer_list_takes_no_more_queries(self):
         counts = []

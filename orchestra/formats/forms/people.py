@@ -64,7 +64,8 @@ class PersonField(forms.CharField):
             return everyone
         chosen = self.roster.choice_for(str(key)) if key else None
         found = self.roster.matching(self.search) if self.search else []
-        choices = list(dict.fromkeys(filter(None, [chosen, *found])))
-        nobody = [("", _("Nobody"))] if chosen and not self.required else []
+        # Choosing one of those found must not reorder them, as the arrow keys choose each in turn.
+        choices = found if not chosen or chosen in found else [chosen, *found]
+        nobody = [("", _("Nobody"))] if choices and not self.required else []
         self.widget = forms.RadioSelect(choices=[*choices, *nobody])
         return choices

@@ -23,6 +23,7 @@ from orchestra.models.task import TaskQuerySet
 from orchestra.reading.inbox.paging import matches
 from orchestra.reading.narration import answers, people, subjects
 from orchestra.store.database import alias
+from orchestra.store.subjects import load_subjects
 from orchestra.words import name_of, spoken
 
 
@@ -95,7 +96,8 @@ def lost_to(user: Any, tasks: Sequence[Task]) -> set[Any]:
 
 def rows_for(tasks: Sequence[Task], lost: Collection[Any] = ()) -> list[Row]:
     """Return a `Row` for each task. `lost` is what `lost_to` returns for the reader."""
-    subjects.load_titles([task.instance for task in tasks])
+    subjects.load_titles([task.instance for task in tasks if task.pk not in lost])
+    load_subjects([task.instance for task in tasks if task.pk in lost])
     return [
         _row(task, task.label, subjects.title_of(task.instance), description)
         for task, description in subjects.descriptions_of(tasks, lost).items()
