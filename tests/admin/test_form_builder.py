@@ -91,9 +91,8 @@ def test_a_list_gets_columns_of_which_one_depends_on_another(builder):
     builder.post("add column", column_label="Why so dear?")
     builder.post(if_new="this.price")
     builder.post(if_1_value="100")
-    page = builder.preview(**{"lines": "0,1", "lines.0.price": "5", "lines.1.price": "500"}).text
-    assert "lines.0.why_so_dear" not in page
-    assert "lines.1.why_so_dear" in page
+    assert "Why so dear?" not in builder.preview(**{"lines.0.price": "5"}).text
+    assert "Why so dear?" in builder.preview(**{"lines.0.price": "500"}).text
 
 
 def test_a_condition_survives_the_renaming_of_its_option_and_not_its_removal(builder):
