@@ -7,6 +7,7 @@ from django.contrib import admin
 from django.urls import get_resolver, reverse
 
 from orchestra.models import Event, Pause, Resource, Worker
+from orchestra.models.design import Trial
 from orchestra.models.lane import Lane
 from orchestra.models.notice import PendingNotice
 from tests.helpers import incident, token_at
@@ -55,6 +56,7 @@ class Routes(dict):
         self._add_the_inbox()
         self._add_the_api()
         self._add_the_console()
+        self._add_the_designer()
         self._add_the_rest()
 
     def _add(self, namespace, names, places=((),), body=EMPTY, query=""):
@@ -137,6 +139,45 @@ class Routes(dict):
         self._add("admin:orchestra_", "batch_steer", [(site.batch.pk,)])
         self._add("admin:orchestra_", "instance_changelist", query="?q=requester")
         self._add("admin:", "app_list", [("orchestra",)])
+
+    def _add_the_designer(self):
+        def add(*arguments, **options):
+            self._add("admin:orchestra_design_", *arguments, **options)
+
+        add("changelist import")
+        add("changelist", query="?q=marked")
+        for tenant, design in self._site.designs.items():
+            add("changelist", query=f"?tenant={tenant}")
+            new = {"label": "New", "pattern": "approval", "toolbox": "office", "tenant": tenant}
+            add("add", body=new)
+            self._add_the_pages_of_a_design(design, add)
+
+    def _add_the_pages_of_a_design(self, design, add):
+        at = [(design.pk,)]
+        shown = {"revision": design.revision, "active": design.release_id}
+        trial = Trial.objects.get(design=design)
+        add("change delete files publish releases", at, shown | {"do": "undo"})
+        add("change", at, shown | {"do": "remove"}, "?node=task")
+        add("change", at, None, "?node=task&exit=next")
+        add("copy", at, {"label": "Copy", "tenant": design.tenant})
+        add("export", at, None)
+        add("export", at, None, "?format=bpmn")
+        add("release", [(design.pk, 1)], shown | {"do": "activate"})
+        add("release", [(design.pk, 2)], shown | {"do": "draft"})
+        question = {"do": "add new", "new_label": "More", "new_kind": "text"}
+        add("form", [(design.pk, "task")], shown | question)
+        add("form", [(design.pk, "task")], query="?preview")
+        add("table", [(design.pk, "table")], shown | {"do": "undo"})
+        add("try", at, {"_do": "delete", "_trial": trial.pk}, "?tenant=theirs")
+        for other in Trial.objects.all():
+            add("try", at, None, f"?trial={other.pk}")
+        for page in ("insight", "definition"):
+            for query in ("", f"?tenant={design.tenant}"):
+                self._add("admin:orchestra_", page, [(design.name,)], None, query)
+        self._add(
+            "admin:orchestra_", "workflowversion_change", [(design.release.version_id,)], None
+        )
+        self._add("orchestra:", "start", [(design.name,)], None)
 
     def _add_the_pages_of(self, model, id, body=EMPTY):
         app, name = model._meta.app_label, model._meta.model_name

@@ -22,6 +22,7 @@ from orchestra.store.workers import Registration
 from tests.admin.console import repair_url
 from tests.boxes import taking
 from tests.database import ALIAS
+from tests.disclosure import designs
 from tests.factories import User, people
 from tests.helpers import DAY, incident, token_at
 from tests.inbox.visiting import as_user
@@ -123,6 +124,9 @@ def hire():
         "retrier": staff | {"permissions": ["view_incident", "retry_incident"]},
         "viewer": staff | {"permissions": [codename for (codename,) in views]},
         "superuser": staff | {"is_superuser": True},
+        "author": staff | {"permissions": ["add_design", "change_design", "delete_design"]},
+        "publisher": staff | {"permissions": ["publish_design"]},
+        designs.STRANGER: {"last_name": "theirs"},
         "service": {"permissions": ["work_external_token"]},
         "foreigner": staff
         | {"is_superuser": True, "groups": ["managers", "assessors"], "last_name": "theirs"},
@@ -142,6 +146,7 @@ class Site:
     batch: Batch
     link: str
     notice: PendingNotice
+    designs: dict
 
 
 def build(workflows, box):
@@ -179,7 +184,8 @@ def build(workflows, box):
     Registration([FOREIGN], 1, drain=False).write(ALIAS, [])
     engine.pause(workflow="claim", reason=FOREIGN)
     link = engine.link(token_at(request, "confirm"))
-    return Site(users, request, message, Batch.objects.get(), link, fail_to_notify(foreigner))
+    notice, designed = fail_to_notify(foreigner), designs.build(users, FOREIGN)
+    return Site(users, request, message, Batch.objects.get(), link, notice, designed)
 
 
 def fail_to_notify(foreigner):

@@ -16,7 +16,15 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from orchestra import Workflow, engine
 from orchestra.models import Instance
 from tests.database import atomic, set_rollback
-from tests.disclosure import routes
+from tests.disclosure import designs, routes
+from tests.disclosure.designs import (
+    OUR_DRAFT,
+    OUR_NOTE,
+    OUR_RELEASE,
+    OUR_TRIAL,
+    SHARED_RELEASE,
+    STRANGER,
+)
 from tests.disclosure.site import (
     COMMENT,
     DRAFT,
@@ -37,6 +45,7 @@ pytestmark = pytest.mark.django_db
 
 OF_A_PARTICIPANT = {TITLE, COMMENT, RECEIPT}
 OF_AN_OPERATOR = {TITLE, COMMENT, VERDICT}  # They read variables and history, and get no files.
+OF_A_DESIGN = {OUR_RELEASE, OUR_DRAFT, OUR_NOTE, SHARED_RELEASE}
 SEES = {
     "anonymous": set(),
     "requester": OF_A_PARTICIPANT,
@@ -51,10 +60,12 @@ SEES = {
     "emigrant": set(),
     "staff": set(),
     "retrier": set(),
-    "viewer": OF_AN_OPERATOR,
-    "superuser": OF_AN_OPERATOR,
+    "author": OF_A_DESIGN | {OUR_TRIAL},
+    "publisher": OF_A_DESIGN | {OUR_TRIAL},
+    "viewer": OF_AN_OPERATOR | OF_A_DESIGN,
+    "superuser": OF_AN_OPERATOR | OF_A_DESIGN | {OUR_TRIAL},
     "service": {TITLE},
-    "foreigner": {FOREIGN},
+    "foreigner": {FOREIGN, SHARED_RELEASE, STRANGER},
 }
 
 COMMENTS = {"orchestra:request", "orchestra-api:comment"}
@@ -68,6 +79,12 @@ CHANGES = {
     "candidate": COMMENTS,
     "retrier": {"orchestra-api:retry", "admin:orchestra_incident_repair"},
 }
+# By kind of user, the designer's pages that change our tenant's designs.
+DESIGNS = {
+    "author": {"add", "copy", "change", "form", "table", "try", "release"},
+    "publisher": {"publish", "releases", "release"},
+}
+DESIGNS["superuser"] = DESIGNS["author"] | DESIGNS["publisher"]
 # A tour takes some seconds, so only the requester's is made in every run and on every database.
 SELDOM = (pytest.mark.slow, only_on("sqlite"))
 
@@ -93,8 +110,9 @@ def text_of(response):
 
 
 def tour(site, client):
-    """Return the addresses at which each mark was seen, and the routes that changed the request."""
-    seen, changing = defaultdict(set), set()
+    """Return where each mark was seen, and the routes that changed the request or some designs."""
+    seen, changing, designing = defaultdict(set), set(), defaultdict(set)
+    designed = designs.state()
     sequence = Instance.objects.filter(pk=site.request.pk).values_list("sequence", flat=True)
     before, cookies = sequence.get(), deepcopy(client.cookies)
     for name, visits in routes.Routes(site).items():
@@ -106,13 +124,18 @@ def tour(site, client):
                     responses.append(client.post(url, body, **as_json))
                 if sequence.get() != before:
                     changing.add(name)
+                for tenant, state in designs.state().items():
+                    if state != designed[tenant]:
+                        designing[tenant].add(name.removeprefix("admin:orchestra_design_"))
                 set_rollback(True)
             # A cookie holds the messages that the next page would show.
             messages = [list(getattr(r.wsgi_request, "_messages", ())) for r in responses]
             for mark in marks_in([*map(text_of, responses), messages]):
-                seen[mark].add(url)
+                # The site's own admin pages list all of its users.
+                if mark != STRANGER or url.split("/")[2] not in routes.OTHER_APPS:
+                    seen[mark].add(url)
             client.cookies = deepcopy(cookies)
-    return seen, changing
+    return seen, changing, designing
 
 
 def logged(caplog):
@@ -132,11 +155,15 @@ def test_a_user_sees_and_changes_exactly_what_is_theirs(site, kind, spans, caplo
         engine.unpause(workflow="claim")
         (other := Workflow("other")).begin.then(other.end("done"))
         engine.pause(workflow=other, reason=FOREIGN)
-    seen, changing = tour(site, Client() if kind == "anonymous" else as_user(site.users[kind]))
+    client = Client() if kind == "anonymous" else as_user(site.users[kind])
+    seen, changing, designing = tour(site, client)
     assert {mark: urls for mark, urls in seen.items() if mark not in SEES[kind]} == {}
     assert seen.keys() >= SEES[kind]
     if kind != "superuser":  # Anyone who has the signed link may answer it.
         assert changing == CHANGES.get(kind, set()) | {"orchestra:link"}
+    assert designing["ours"] == DESIGNS.get(kind, set())
+    assert designing[""] == set()
+    assert designing["theirs"] == (DESIGNS["superuser"] if kind == "foreigner" else set())
     assert marks_in(logged(caplog)) == set()
     assert marks_in([span.to_json() for span in spans.get_finished_spans()]) == set()
 
