@@ -19,12 +19,13 @@ from orchestra import ForEach, Lane, Limit, Quorum, Retry, Toolbox, Workflow, en
 from orchestra.definition.catalogue import catalogue
 from orchestra.designs import drafts
 from orchestra.designs.blueprint import START, People
+from orchestra.designs.setting import Setting
 from orchestra.engine.arguments import author
+from orchestra.engine.trials import saved
+from orchestra.engine.trials.script import Move, Script
 from orchestra.engine.verbs.starts import start_job
 from orchestra.exceptions import RetryLater, StepError
-from orchestra.models import Incident, Instance, Task, Token, Worker
-from orchestra.models.design import Trial
-from orchestra.models.fields import new_id
+from orchestra.models import Design, Incident, Instance, Task, Token, Worker
 from orchestra.store.fetching import FetchOptions
 from orchestra.store.workers import Registration
 from orchestra.workers import external
@@ -36,6 +37,7 @@ from orchestra.workers.steps import Attempt
 from tests import jobs, sealing
 from tests.database import ALIAS
 from tests.designs.helpers import Sketch, question, when
+from tests.designs.test_tables import with_table
 from tests.helpers import HOUR, signal
 from tests.testapp.models import Permit
 
@@ -219,6 +221,10 @@ class Site:
         def archive(ctx, folder):
             self.log.append(f"{ctx.instance.workflow} filed {ctx.variables['days']} in {folder}")
 
+        @self.toolbox.step
+        def announce(ctx):
+            engine.send("placed")
+
         @self.toolbox.people
         def deciders(ctx):
             return get_user_model().objects.filter(username__in=["first", "second"])
@@ -230,6 +236,9 @@ def play(workflows):
     _leave_handlers_and_items()
     _approve_what_changes()
     _publish_and_roll_back(site.toolbox)
+    Sketch("packing", toolbox=site.toolbox).change(START, message="placed").publish()
+    Sketch("placing", toolbox=site.toolbox).add("step", tool="announce").publish()
+    engine.start("placing")  # Its message, and the instance that this starts, have origins.
     signal(engine.start("counting"), "first", "approve")
     engine.cancel(engine.start("lending").children.latest("pk"))
     Client().post(engine.link(engine.start("confirming").tokens.live().get()), {"days": 3})
@@ -259,8 +268,9 @@ def _publish_and_roll_back(toolbox):
     rows = {"type": "dynamiclist", "path": "rows", "label": "Rows", "components": [question("to")]}
     sketch = Sketch(toolbox=toolbox).ask(question("days", "number"), rows)
     sketch.add("approval", people=deciders).add("task", people=deciders, each="rows")
-    sketch.add("approval", "vote", people=deciders, need="all").add("choice")
-    sketch.test("choice", when("days", "number", "above", "1"))
+    sketch.add("approval", "vote", people=deciders, need="all")
+    with_table("Days\tLength\n< 2\tShort\n>= 2\tLong", sketch).add("choice")
+    sketch.test("choice", when("length", "text", "is", "Long"))
     sketch.add("step", on=("choice", "way:1"), tool="archive", settings={"folder": ("old",)})
     earlier = sketch.publish(note="The first.", by=first)
     engine.start("leave", variables={"days": 2}, by=asker)
@@ -270,7 +280,10 @@ def _publish_and_roll_back(toolbox):
     engine.retire(Sketch(tenant="acme", toolbox=toolbox).publish().design)
     Sketch("yearly").change(START, cron="0 9 1 7 *", zone="UTC").publish()
     drafts.save(design, sketch.change("vote", label="Ballot").blueprint, author(first, ""))
-    Trial.objects.create(id=new_id(), design=design, name="Short", script="{}", saved_at=BEGINNING)
+    answers = {"data": {"days": ["2"]}}
+    moves = [Move(kind="task", node="approval", by=str(first.pk), outcome="approve")]
+    script = {"at": BEGINNING, "language": "en", "requester": str(asker.pk), "answers": answers}
+    saved.save(design, "Two days", Script(**script, moves=moves, must_end="waiting vote"))
 
 
 def _leave_notices():
@@ -355,7 +368,11 @@ def finish(workflows):
     """Mend and answer everything, and return what the steps did and the external worker got."""
     site = Site()
     Permit.objects.update(text="Renamed")
-    engine.start("leave", variables={"days": 4}, by=get_user_model().objects.get(username="asker"))
+    asker = get_user_model().objects.get(username="asker")
+    engine.start("leave", variables={"days": 4}, by=asker)
+    design = Design.objects.get(name="leave", tenant="")
+    for trial, problem in saved.run_all(design, Setting.of(design)):
+        site.log.append(f"leave tried {trial}: {problem or 'as saved'}")
     engine.unpause(queue="mail")
     engine.unpause(workflow="mailing")
     engine.resume(Instance.objects.get(workflow="waiting"))

@@ -50,7 +50,7 @@ def test_every_row_does_its_job_and_every_instance_ends():
     rows = read(DUMP)
     for fields in (row["fields"] for row in rows if row["fields"].get("subject_type")):
         fields["subject_type"] = ContentType.objects.get_for_model(subject).pk
-    load(rows, "0012_designs")
+    load(rows, "0013_message_origins")
     with time_machine.travel(release_1_2.SOON_AFTER, tick=False), Driver() as workflows:
         log = release_1_2.finish(workflows)
     assert log == [
@@ -64,6 +64,7 @@ def test_every_row_does_its_job_and_every_instance_ends():
         "leave filed 2 in old",
         "leave filed 3 in new",
         "leave filed 4 in old",
+        "leave tried Two days: as saved",
         "mailing read Bob",
         "polling undid None",
         "posted on mail",
