@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
 
 from django.utils.translation import gettext_lazy as _
 
@@ -25,7 +25,7 @@ class ToolOptions(TypedDict, total=False):
     retry: Retry | None
     queue: str
     timeout: Duration | None
-    on_failure: str
+    on_failure: Literal["incident", "fail"]
     abandon: bool
     limit: Limit | None
     compensate: Callable[[Context[Any]], object] | None
