@@ -18,7 +18,8 @@ from orchestra.core.graph.document import version_of_release
 from orchestra.designs.source import releases
 from orchestra.models import Design, Instance, Release, Task, WorkflowVersion
 from orchestra.models.fields import new_id
-from orchestra.workers.worker import Worker
+from orchestra.workers.heartbeat import Heartbeat
+from orchestra.workers.loop import Loop
 from tests.benchmarks.databases import analyze, tables_of
 from tests.benchmarks.measuring import heading, megabytes, processor_seconds, row, traffic
 
@@ -97,6 +98,7 @@ def run(options):
         copy_for(tenants[1:], example)
         analyze([*tables_of("orchestra"), WorkflowVersion._meta.db_table])
         releases.forget()
+        at_rest = megabytes(os.getpid())
         began = time.process_time()
         for tenant in tenants:
             start(tenant)
@@ -105,11 +107,13 @@ def run(options):
         row(f"{len(tenants):,}", "a release's first start", None, first_use, None)
         print()
         heading("Releases used", "MB")
+        row(1, at_rest)
         for number in range(1, RELEASES + 1):
             own = Release.objects.filter(design=OuterRef("pk"), number=number)
             Design.objects.update(release=Subquery(own.values("pk")))
             engine.start_many("leave", ({"tenant": tenant} for tenant in tenants))
-            Worker().drain()
+            with Heartbeat() as heartbeat:
+                Loop([], heartbeat).work(seconds=600)
             gc.collect()
             row(f"{number * len(tenants):,}", megabytes(os.getpid()))
         assert Task.objects.count() == Instance.objects.count()
