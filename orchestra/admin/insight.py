@@ -71,7 +71,7 @@ def page(admin: ReadOnlyAdmin, request: HttpRequest, workflow: str) -> HttpRespo
     visible = tenancy.confine(Instance.objects.using(alias()).all(), request)
     tenant = tenancy.sole_tenant(request)
     # Tenants' designs of one name are different workflows. Whoever sees all gets one at a time.
-    owners = [] if tenant is not None else sorted(set(named.values_list("tenant", flat=True)))
+    owners = sorted(named.values_list("tenant", flat=True).distinct()) if tenant is None else []
     narrowed = {}
     if any(owners):
         tenant = request.GET.get(Owner.parameter_name, owners[0])

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
-from uuid import UUID
+from typing import Any
 
 from django.contrib.contenttypes.models import ContentType
 from django.contrib.contenttypes.prefetch import GenericPrefetch
@@ -87,13 +87,16 @@ def with_deleted_subject(tasks: QuerySet[Task]) -> Iterator[Task]:
         "instance__subject_id",
     )
     needing = cache(lambda *version: _needing_the_subject(catalogue.for_version(*version)))
-    waiting: dict[type[Model], dict[str, list[UUID]]] = defaultdict(dict)
+    waiting: dict[type[Model], dict[str, list[Any]]] = defaultdict(dict)
     for id, workflow, release, node, kind, key in rows:
-        if node in needing(workflow, release) and (model := subject_model(tasks.db, kind)):
-            waiting[model].setdefault(key, []).append(id)
-    for model, ids in waiting.items():
-        for key in _deleted(model, ids):
-            yield from (task for chunk in chunks(ids[key]) for task in tasks.filter(pk__in=chunk))
+        # A release is loaded only once its subject has gone, since very many may be in use.
+        may_need = release or node in needing(workflow, None)
+        if may_need and (model := subject_model(tasks.db, kind)):
+            waiting[model].setdefault(key, []).append((id, node, (workflow, release)))
+    for model, by_key in waiting.items():
+        for key in _deleted(model, by_key):
+            ids = [id for id, node, version in by_key[key] if node in needing(*version)]
+            yield from (task for chunk in chunks(ids) for task in tasks.filter(pk__in=chunk))
 
 
 def _needing_the_subject(definition: Definition | None) -> set[str]:

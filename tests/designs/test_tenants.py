@@ -7,16 +7,18 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.urls import reverse
 
-from orchestra import Workflow, engine
+from orchestra import Toolbox, Workflow, engine
 from orchestra.designs import edits
 from orchestra.designs.blueprint import START, Time
+from orchestra.designs.source import releases
 from orchestra.exceptions import AlreadyRunning, Conflict, InvalidInput, NotFound
 from orchestra.models import Instance, Message
 from orchestra.workers.sweeps import SWEEPS, runner
 from tests.designs import tenancy
-from tests.designs.helpers import Sketch, open_tasks
+from tests.designs.helpers import MANAGERS, Sketch, open_tasks
 from tests.designs.tenancy import staff
 from tests.helpers import fresh, status
+from tests.testapp.models import Note
 
 pytestmark = pytest.mark.django_db
 
@@ -155,6 +157,18 @@ def test_a_designs_schedule_does_not_start_code_that_has_taken_its_name(site, wo
     flow.begin.then(flow.wait("w"))
     workflows.advance(hours=1)
     assert not Instance.objects.exists()
+
+
+def test_the_sweeps_load_a_release_only_for_a_task_whose_subject_has_gone(site, workflows):
+    tools = Toolbox("notes", subject=Note, groups=["managers"])
+    Sketch(tenant="acme", toolbox=tools).add("approval", people=MANAGERS, need="all").publish()
+    instance = start("acme", subject=Note.objects.create(), by=staff("acme"))
+    releases.forget()
+    workflows.drain()
+    assert not releases._cache
+    Note.objects.all().delete()
+    workflows.drain()
+    assert instance.incidents.open().exists()
 
 
 def test_a_pause_is_of_a_name_so_it_takes_no_tenants_design(site):

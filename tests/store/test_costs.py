@@ -14,6 +14,7 @@ from django.test.utils import CaptureQueriesContext
 
 from orchestra import ForEach, Toolbox, Workflow, engine
 from orchestra.definition.toolbox import toolboxes
+from orchestra.designs.blueprint import Time
 from orchestra.models import Task, Token
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.loop import Loop
@@ -152,7 +153,7 @@ def reads_of_designs(work):
 
 def test_a_start_of_a_design_costs_one_more_read(flow):
     flow.begin.then(flow.timer("timer", after="P1D"))
-    Sketch(tenant="acme").add("timer").publish()
+    Sketch(tenant="acme").add("timer", duration=Time(amount=24, unit="hours")).publish()
     in_code, designed = (partial(engine.start, name, tenant="acme") for name in ("w", "leave"))
     in_code(), designed()
     assert statements(designed) == statements(in_code) + 1
