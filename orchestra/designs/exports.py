@@ -78,6 +78,9 @@ def _of_a_built_design(setting: Setting) -> dict[str, bytes]:
     texts = {id: _plain(str(text)) for id, text in built.descriptions.items()}
     document = parseString(writing.export(built.graph, _plain(str(built.label)), labels, texts))
     elements = {one.getAttribute("orchestra:id"): one for one in _elements_of(document)}
+    for id, element in elements.items():
+        if id and id not in labels and element.tagName.endswith(("Gateway", "endEvent")):
+            element.setAttribute("name", "")  # It would be the id.
     start = setting.blueprint.start
     companions = {}
     for node in (node for node in setting.shape.in_order if node.id in elements):

@@ -254,6 +254,7 @@ SIGNAL = '<signalEventDefinition signalRef="sig"/>'
         ('<callActivity id="a" calledElement="payroll"/>', "does not offer the workflow"),
         ('<callActivity id="audit" calledElement="${x}"/>', "works out which workflow"),
         (f'<callActivity id="a" calledElement="payroll" o:id="start" {options()}/>', "start event"),
+        (f'<startEvent id="a" o:id=":begin" {options(kind="call", workflow="x")}/>', "start event"),
         ('<sendTask id="a" messageRef="p"/>', "own workflows wait for “paid”"),
         ('<receiveTask id="a" messageRef="p"/>', "own workflows wait for “paid”"),
         (f'<endEvent id="a">{SIGNAL}</endEvent>', "own workflows wait for “paid”"),
@@ -381,6 +382,13 @@ def test_a_trial_passes_a_task_that_does_nothing(user):
     assert "Over" in told(draft, script_of(user))[-1]
 
 
+def test_a_trial_asks_for_what_is_tested_after_a_message(user):
+    body = '<receiveTask id="a" messageRef="m"/><exclusiveGateway id="g" default="g-no"/>'
+    body += '<endEvent id="no"/><endEvent id="yes" name="Signed"/>' + flow_if("g", "yes", "${ok}")
+    draft = Uploaded(file(body, "a g no", MESSAGES))
+    assert "Signed" in told(draft, script_of(user, move("message", "a", ok="true")))[-1]
+
+
 def test_a_timer_start_is_the_designs_schedule(manager):
     start = f'<startEvent id="s">{timer("timeCycle", "0 9 * * 1")}</startEvent>'
     design = Uploaded(file(start + REVIEW, "s review")).publish().design
@@ -436,6 +444,7 @@ def test_a_built_design_goes_to_the_modeller_and_comes_back_working(tools, manag
     assert list(written) == ["claim.bpmn", "start.form", "approval.form"]
     Uploaded.upload(built, written).publish()
     assert built.blueprint.upload
+    assert built.problems(errors=False) == []
     assert ending(engine.start("claim", variables={"days": 3}, by=user)) == "Done"
     long = engine.start("claim", variables={"days": 4}, by=user)
     engine.complete(long.tasks.get(), "approve", data={"why": "Fine"}, by=manager)

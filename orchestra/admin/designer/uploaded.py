@@ -30,6 +30,8 @@ def panel_for(editing: Editing, node: Node, data: Any) -> Panel:
         first.row(panel.setting_input("label", text(_("Name"), MAX_LABEL)))
     if isinstance(node, parts.Start):
         sections.fill_the_start(panel, first)
+        if built.reading.start_form and not (node.form or setting.toolbox._facts.start_form):
+            first.row(Words(_("It has the file’s form. Questions that you add take its place.")))
     elif isinstance(node, parts.Task):
         _task(panel, first, node, built)
     elif isinstance(node, parts.Step):

@@ -8,5 +8,6 @@ reading   reading an `Upload`, with ids that a blueprint can have
 outline   a node for each element, and keeping its settings when a newer file comes
 assembly  laying those settings over what was read
 problems  what a file may not do in a design, and `loops` for the loops that never wait
+unknowns  the variables for which a trial has to ask
 drawing   the diagram, as the analyst drew it
 """

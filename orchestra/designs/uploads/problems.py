@@ -170,7 +170,9 @@ class FileCheck:
             yield problem.node, f"{self._said(problem)} {problem.advice}"
         warnings = validation.of_a_drawing(self._graph, warnings=True)
         for problem in (*self._draft.from_a_file.warnings, *warnings):
-            yield problem.node, Warn(self._said(problem))
+            is_for_developers = re.search(r"\w=|handler|signal|Python", problem.advice)
+            advice = "" if is_for_developers else problem.advice
+            yield problem.node, Warn(f"{self._said(problem)} {advice}".strip())
         errors, doubts = table_findings(self._reader)
         yield from ((one.node, f"{self._said(one)} {one.advice}") for one in errors)
         yield from ((one.node, Warn(self._said(one))) for one in doubts)
@@ -267,8 +269,12 @@ class FileCheck:
                 _("It has the option “%s”, which a design cannot have.")
                 % (beyond or [node.kind])[0]
             )
-        if node.id == START and node.kind not in ("begin", "gateway", "condition"):
-            yield _("Only a start event can stand for the start.")
+        # The rules for these kinds look at the blueprint's node.
+        outlined = getattr(self._shape.nodes.get(node.id), "kind", "")
+        if {"call": "call", "task": "task", "notify": "notice"}.get(
+            node.kind, outlined
+        ) != outlined:
+            yield _("Only a start event can stand for a start.")
         if message := getattr(node, "message", None):
             yield from message_faults(message)
             if isinstance(node, specs.StartSpec) and self._toolbox.name == BUILT_IN:

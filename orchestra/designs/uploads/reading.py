@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 from django.utils.translation import gettext as _
 
-from orchestra.core.graph.document import BEGIN
+from orchestra.core.graph.document import BEGIN, begin_of
 from orchestra.core.graph.problems import Problem
 from orchestra.definition.toolbox import Toolbox
 from orchestra.designs.blueprint import ID, MAX_NODES, START, Upload
@@ -89,7 +89,12 @@ def _ids_of(chosen: Element, contents: list[Element]) -> dict[Element, str]:
     starts.sort(key=lambda one: any(part.tag.endswith("EventDefinition") for part in one))
     # An export has a gateway with that id already.
     first = [one for one in chosen if one.get("orchestra:id") == START] or starts
-    return {one: START if one in first[:1] else id_for(id) for one, id in own.items()}
+    ids = {one: START if one in first[:1] else id_for(id) for one, id in own.items()}
+    for one, parent in elements.contents(chosen):  # An export draws each scope's own beginning.
+        beginning = begin_of(None if parent is chosen else ids[parent])
+        if one.tag == "startEvent" and one.get("orchestra:id") == beginning:
+            ids[one] = beginning
+    return ids
 
 
 def id_for(given: str) -> str:

@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from orchestra.designs import blueprint as parts
 from orchestra.designs import fields, people
 from orchestra.designs.setting import Setting
+from orchestra.designs.uploads import unknowns
 from orchestra.designs.values import Field
 from orchestra.engine.arguments import storable_key
 from orchestra.engine.trials.prompts import MAX_PEOPLE
@@ -32,12 +33,15 @@ class ResultForm(forms.Form):
         super().__init__(data, prefix="result", label_suffix="")
         self._node_id = node_id
         self._tenant = tenant
+        self._is_uploaded = setting.blueprint.upload is not None
         for field in _set_by(setting, setting.shape.nodes[node_id]):
             self.fields[field.path] = self._input_for(field)
 
     def result(self) -> Any:
         """Return what the valid form says, as a step would return it."""
         values = {name: None if value == "" else value for name, value in self.cleaned_data.items()}
+        if self._is_uploaded:  # A guess that is left empty must not wipe out a variable.
+            values = {name: value for name, value in values.items() if value is not None}
         return values.get(self._node_id, values or None)
 
     def _input_for(self, field: Field) -> forms.Field:
@@ -65,4 +69,8 @@ def _set_by(setting: Setting, node: parts.Node) -> list[Field]:
     if isinstance(node, parts.Receive):
         return [Field(name, spoken(name), "other") for name in node.keeps]
     tool = setting.toolbox._steps.get(getattr(node, "tool", ""))
-    return fields.results_of(tool, node) if tool else []
+    declared = fields.results_of(tool, node) if tool else []
+    is_open = (
+        setting.blueprint.upload and not declared
+    )  # A file does not say what a message brings.
+    return unknowns.tested_after(setting, node.id) if is_open else declared
