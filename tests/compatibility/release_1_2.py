@@ -36,6 +36,7 @@ from orchestra.workers.rounds import Result
 from orchestra.workers.steps import Attempt
 from tests import jobs, sealing
 from tests.database import ALIAS
+from tests.designs.drawn import Uploaded, expenses
 from tests.designs.helpers import Sketch, question, when
 from tests.designs.test_tables import with_table
 from tests.helpers import HOUR, signal
@@ -215,7 +216,7 @@ class Site:
         flow.handler("read")(self.reader("mine"))
 
     def define_the_toolbox(self):
-        self.toolbox = Toolbox("office")
+        self.toolbox = Toolbox("office", groups=["managers"])
 
         @self.toolbox.step(settings=type("Folder", (forms.Form,), {"folder": forms.CharField()}))
         def archive(ctx, folder):
@@ -236,9 +237,7 @@ def play(workflows):
     _leave_handlers_and_items()
     _approve_what_changes()
     _publish_and_roll_back(site.toolbox)
-    Sketch("packing", toolbox=site.toolbox).change(START, message="placed").publish()
-    Sketch("placing", toolbox=site.toolbox).add("step", tool="announce").publish()
-    engine.start("placing")  # Its message, and the instance that this starts, have origins.
+    _run_other_designs(site.toolbox)
     signal(engine.start("counting"), "first", "approve")
     engine.cancel(engine.start("lending").children.latest("pk"))
     Client().post(engine.link(engine.start("confirming").tokens.live().get()), {"days": 3})
@@ -284,6 +283,16 @@ def _publish_and_roll_back(toolbox):
     moves = [Move(kind="task", node="approval", by=str(first.pk), outcome="approve")]
     script = {"at": BEGINNING, "language": "en", "requester": str(asker.pk), "answers": answers}
     saved.save(design, "Two days", Script(**script, moves=moves, must_end="waiting vote"))
+
+
+def _run_other_designs(toolbox):
+    """One design starts another, which gives it origins. An uploaded one waits at a task."""
+    Sketch("packing", toolbox=toolbox).change(START, message="placed").publish()
+    Sketch("placing", toolbox=toolbox).add("step", tool="announce").publish()
+    engine.start("placing")
+    claim = Uploaded(expenses(), toolbox).change("review", people=People(functions=("deciders",)))
+    claim.change("pay", tool="archive", settings={"folder": ("claims",)}).publish()
+    engine.start("claim", variables={"amount": 500, "days": 1})
 
 
 def _leave_notices():

@@ -61,6 +61,7 @@ def test_every_row_does_its_job_and_every_instance_ends():
         "billing read team",
         "booking undid B-1",
         "booking undid None",
+        "claim filed 1 in claims",
         "leave filed 2 in old",
         "leave filed 3 in new",
         "leave filed 4 in old",

@@ -11,6 +11,7 @@ from orchestra.designs.source import releases
 from orchestra.exceptions import Conflict
 from orchestra.reading.health import doctor
 from tests.database import ALIAS
+from tests.designs.drawn import Uploaded, expenses
 from tests.designs.helpers import MANAGERS, Sketch, when
 from tests.testapp.models import Permit
 
@@ -141,3 +142,10 @@ def test_it_names_a_called_design_that_is_retired():
     Sketch(toolbox=deploy(toolbox={"calls": ["check"]})).add("call", workflow="check").publish()
     engine.retire(called)
     assert errors() == [active("the workflow 'check'")]
+
+
+def test_it_names_the_step_of_an_uploaded_files_service_task(manager):
+    Uploaded(expenses(), deploy()).change("pay", tool="archive").publish()
+    assert errors() == []
+    deploy(step=False)
+    assert errors() == [active(STEP, "claim v1")]

@@ -1,8 +1,11 @@
 import pytest
+from django.conf import settings
+from django.test import override_settings
 
 from orchestra import engine
 from orchestra.models.seal import Seal
 from orchestra.store.seals import following
+from tests.designs.helpers import Sketch
 from tests.factories import people
 from tests.helpers import only_on, signal
 from tests.races.tools import Racer, both_orders, race, uncommitted
@@ -40,6 +43,26 @@ def test_a_sweep_against_a_removal(order, removal):
     assert not [outcome for outcome in outcomes if isinstance(outcome, Exception)]
     assert_all_is_sealed(3)
     assert Seal.objects.filter(kind=removal).count() == 1
+
+
+@both_orders
+def test_a_publish_against_the_sweep_that_begins_the_chain(order):
+    with override_settings(ORCHESTRA={**settings.ORCHESTRA, "AUDIT_KEYS": []}):
+        Sketch("earlier").publish()
+    design = Sketch().save()
+    outcomes = race(seal, lambda: engine.publish(design), order)
+    assert not [outcome for outcome in outcomes if isinstance(outcome, Exception)]
+    assert_all_is_sealed(2)
+
+
+@both_orders
+def test_a_rollback_against_forgetting_the_publisher(order):
+    [ann] = people("ann")
+    first = Sketch().publish(by=ann)
+    Sketch(label="Holiday").publish()
+    outcomes = race(lambda: engine.activate(first), lambda: engine.forget(ann), order)
+    assert not [outcome for outcome in outcomes if isinstance(outcome, Exception)]
+    assert_all_is_sealed(3)
 
 
 @only_on("postgresql", "mysql")
