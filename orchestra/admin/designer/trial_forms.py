@@ -177,6 +177,7 @@ class Asking:
         prompts = self._player.prompts
         timers = sorted((one for one in prompts if one.kind == "timer"), key=_due_time)
         others = [one for one in prompts if one.kind != "timer"]
+        others.sort(key=lambda one: one.token.role == "watcher")  # An interruption comes last.
         context: dict[str, Any] = {
             "timers": [(one.key, *self._of_a_timer(one)) for one in timers[:MAX_OTHERS]]
         }
@@ -200,7 +201,8 @@ class Asking:
         return next((one for one in self._player.prompts if one.key == key), None)
 
     def _name(self, prompt: Prompt) -> str:
-        name = name_of_node(self._player.setting.shape.nodes[prompt.origin])
+        node = self._player.setting.shape.nodes.get(prompt.origin)
+        name = name_of_node(node) if node else prompt.node
         if prompt.kind == "task" and (task := prompt.task)._is_approval:
             return f"{name}: {', '.join(map(name_of, people_of(task)))}"
         position = prompt.token.position

@@ -8,6 +8,7 @@ from uuid import UUID
 
 from django.contrib.auth import get_user_model
 from django.db import router
+from django.utils.translation import gettext as _
 
 from orchestra.core.graph.specs import StepSpec
 from orchestra.core.kernel import closing, compensation
@@ -26,7 +27,7 @@ from orchestra.engine.facts import reading
 from orchestra.engine.facts.showing import options_of
 from orchestra.engine.turn import new_instances
 from orchestra.engine.turn.host import LockedHost
-from orchestra.exceptions import OrchestraError
+from orchestra.exceptions import InvalidInput, OrchestraError
 from orchestra.store import locks
 
 NEVER = datetime(9000, 1, 1, tzinfo=UTC)  # An inline step that waits for the author is due then.
@@ -83,6 +84,10 @@ class TrialHost(LockedHost):
         self._stage.called[child.id] = called
         self.insert_when_needed(child)
         return child
+
+    def successor(self, instance: InstanceState, now: datetime) -> InstanceState:
+        """Refuse, since a successor would run on the active release and not on the draft."""
+        raise InvalidInput(_("A trial cannot follow a request that begins anew."))
 
     def listeners(self, tenant: str, message: str) -> list[Listener]:
         return [one for one in super().listeners(tenant, message) if one.root_id == self.root.id]

@@ -34,7 +34,8 @@ class ResultForm(forms.Form):
         self._node_id = node_id
         self._tenant = tenant
         self._is_uploaded = setting.blueprint.upload is not None
-        for field in _set_by(setting, setting.shape.nodes[node_id]):
+        node = setting.shape.nodes.get(node_id)
+        for field in _set_by(setting, node) if node else ():
             self.fields[field.path] = self._input_for(field)
 
     def result(self) -> Any:
@@ -70,7 +71,6 @@ def _set_by(setting: Setting, node: parts.Node) -> list[Field]:
         return [Field(name, spoken(name), "other") for name in node.keeps]
     tool = setting.toolbox._steps.get(getattr(node, "tool", ""))
     declared = fields.results_of(tool, node) if tool else []
-    is_open = (
-        setting.blueprint.upload and not declared
-    )  # A file does not say what a message brings.
+    # A file does not say what a message brings.
+    is_open = setting.blueprint.upload and not declared
     return unknowns.tested_after(setting, node.id) if is_open else declared
