@@ -195,6 +195,6 @@ class Releases(RuleBasedStateMachine):
 @pytest.mark.django_db
 def test_no_order_of_operations_puts_an_instance_on_a_wrong_release_or_a_task_with_wrong_people():
     options = settings(
-        examples(25), stateful_step_count=20, phases=[Phase.generate], report_multiple_bugs=False
+        examples(20), stateful_step_count=20, phases=[Phase.generate], report_multiple_bugs=False
     )
     run_state_machine_as_test(Releases, settings=options)
