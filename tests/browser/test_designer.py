@@ -41,8 +41,8 @@ class Author:
         self.designer.get_by_label(label, exact=True).select_option(label=option)
         self.settle() if self.has_scripts else self.press("Save")
 
-    def add(self, kind, exit, after=""):
-        self.page.locator(f".orchestra-canvas a[href*='{after}'][href*='exit={exit}']").last.click()
+    def add(self, kind, path):
+        self.page.get_by_label(f"on the path “{path}”").click()
         self.settle()
         self.press(kind, exact=False)
 
@@ -109,12 +109,12 @@ def test_a_design_from_its_first_draft_to_a_rollback(visit, has_scripts):
     ask_for_leave(employee, 12)
 
     author.follow("Design")
-    author.add("Choice", "on%3Aapprove")
+    author.add("Choice", "Approved")
     author.choose("Choose what to test…", "How many days?")
     page.get_by_label("Value of condition 1").fill("10")
     author.press("Save")
     author.check()
-    author.add("Approval", "way%3A1")
+    author.add("Approval", "How many days? is more than 10")
     page.get_by_label("Name", exact=True).fill("Director’s approval")
     author.choose("Add to “Who approves”", "Directors")
     author.follow("Publish")
