@@ -39,7 +39,7 @@ def check_name(name: str) -> None:
         raise InvalidInput(_("The site’s code has a workflow named “%s”.") % name)
 
 
-def create(setting: Setting, who: Author) -> Design:
+def begin(setting: Setting, who: Author) -> Design:
     """Store a new design. A tenant's that has a shared design's name is a copy of that design."""
     check_name(setting.name)
     using = alias()
@@ -100,13 +100,13 @@ def can_undo_and_redo(design: Design) -> tuple[bool, bool]:
     return False in kinds, True in kinds
 
 
-def delete(design: Design) -> None:
+def discard(design: Design) -> None:
     """Delete a design that was never published."""
 
     def erase(using: str) -> None:
         if designs.lock(using, design.pk).release_id:
             raise Conflict(_("A design that has been published cannot be deleted. Retire it."))
-        designs.delete(using, design)
+        designs.erase(using, design)
 
     _in_a_transaction(erase)
 

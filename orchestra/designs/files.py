@@ -33,13 +33,17 @@ class _File(Part):
 
 
 def export(setting: Setting) -> str:
-    """Write a blueprint, with users by login. One who has been deleted must be replaced by hand."""
+    """Write a blueprint, with users by login.
+
+    A user who has been deleted, or whom this design may not name, must be replaced by hand.
+    """
     keys = eligibility.keys_from({key for who in setting.all_people for key in who.users})
     users = get_user_model()._base_manager.using(alias())
     logins = {
         str(user.pk): str(user.get_username())
         for some in chunks(keys)
         for user in users.filter(pk__in=some)
+        if setting.directory.may_name(user)
     }
     blueprint = _with_users(setting.blueprint, lambda key: logins.get(key, DELETED))
     head = {"format": FORMAT, "name": setting.name, "toolbox": setting.toolbox.name}

@@ -132,7 +132,7 @@ def take_back(using: str, design: Design, *, is_undone: bool) -> str | None:
     return last.draft
 
 
-def delete(using: str, design: Design) -> None:
+def erase(using: str, design: Design) -> None:
     StatusTransitions(using).erase(Design.objects.filter(pk=design.pk), cascade=True)
 
 

@@ -23,7 +23,7 @@ def insert(using: str, design: Design, name: str, script: str) -> None:
     StatusTransitions(using).insert(Trial, [row | {"saved_at": timezone.now()}])
 
 
-def delete(using: str, design: Design, id: UUID) -> None:
+def erase(using: str, design: Design, id: UUID) -> None:
     StatusTransitions(using).erase(Trial.objects.filter(design=design.pk, pk=id))
 
 

@@ -144,7 +144,9 @@ def test_a_design_from_its_first_draft_to_a_rollback(visit, has_scripts):
 def test_typing_is_saved_on_the_way_to_another_step_and_can_be_undone_on_a_phone(visit):
     sketch = Sketch().ask(question("days", "number")).add("approval", people=MANAGERS)
     design = sketch.add("task", "file", people=MANAGERS).save()
-    page = visit("operator", f"{DESIGNS}{design.pk}/change/", viewport={"width": 390, "height": 800})
+    page = visit(
+        "operator", f"{DESIGNS}{design.pk}/change/", viewport={"width": 390, "height": 800}
+    )
     author = Author(page, has_scripts=True)
     author.open_step("Approval")
     page.get_by_label("Name", exact=True).fill("Review")

@@ -82,7 +82,7 @@ class Sketch:
         """Store it as the draft of its design, and return the design."""
         design = Design.objects.using(ALIAS).filter(name=self.name, tenant=self.tenant).first()
         if design is None:
-            return drafts.create(self.setting, Author())
+            return drafts.begin(self.setting, Author())
         drafts.save(design, self.blueprint, Author())
         return design
 

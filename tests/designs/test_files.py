@@ -1,6 +1,7 @@
 """A design as one JSON file."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -66,6 +67,13 @@ def test_another_tenants_user_is_as_unknown_as_nobody(settings, text, user):
     assert files.read(text.encode(), "acme").tenant == "acme"
     with pytest.raises(InvalidInput, match="cannot be chosen here"):
         files.read(text.encode(), "globex")
+
+
+def test_a_copy_for_another_tenant_does_not_export_the_first_tenants_logins(settings, sketch, user):
+    users = type(user)._default_manager
+    settings.ORCHESTRA = {"TENANT_USERS": lambda t: users.all() if t == "acme" else users.none()}
+    assert user.get_username() in files.export(replace(sketch.setting, tenant="acme"))
+    assert user.get_username() not in files.export(replace(sketch.setting, tenant="globex"))
 
 
 def test_an_export_does_not_drop_a_deleted_user_in_silence(sketch, user):

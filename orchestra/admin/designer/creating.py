@@ -66,7 +66,7 @@ class OwnedForm(forms.Form):
         if self.is_valid():
             try:
                 setting = self.setting(self._tenant or self.cleaned_data.get("tenant", ""))
-                design = drafts.create(setting, arguments.author(request.user))
+                design = drafts.begin(setting, arguments.author(request.user))
             except OrchestraError as error:
                 self.add_error(None, str(error))
             else:
@@ -217,7 +217,7 @@ def delete(admin: DesignAdmin, request: HttpRequest, id: UUID) -> HttpResponse:
     if request.method == "POST":
         try:
             editing.check_revision()
-            drafts.delete(editing.design)
+            drafts.discard(editing.design)
         except OrchestraError as error:
             editing.refuse(error)
         else:

@@ -185,5 +185,5 @@ class _TryingPage:
         editing = self._editing
         editing.require("change")
         if id := as_id(self._posted.get("_trial", "")):
-            transact(alias(), lambda: trials.delete(alias(), editing.design, id))
+            transact(alias(), lambda: trials.erase(alias(), editing.design, id))
         return editing.redirect("try")

@@ -37,7 +37,7 @@ def save(design: Design, name: str, script: Script) -> None:
         designs.lock(using, design.pk)
         ids = dict(trials.of(using, design).values_list("name", "pk"))
         if name in ids:
-            trials.delete(using, design, ids[name])
+            trials.erase(using, design, ids[name])
         elif len(ids) >= MAX_TRIALS:
             raise InvalidInput(_("A design has at most %d saved trials. Delete one.") % MAX_TRIALS)
         trials.insert(using, design, name, script.as_text())

@@ -69,7 +69,7 @@ class Command(VerbCommand):
         locks.begin(alias())
         stored = Design.objects.using(alias()).filter(name=setting.name, tenant=setting.tenant)
         if (design := stored.first()) is None:
-            design, draft = drafts.create(setting, who), "new"
+            design, draft = drafts.begin(setting, who), "new"
         elif design.toolbox != setting.toolbox.name:
             raise Conflict(f"The design {setting.name!r} has the toolbox {design.toolbox!r}.")
         else:
