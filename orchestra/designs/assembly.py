@@ -5,14 +5,14 @@ A release's graph is stored once, and its functions are bound afresh by every la
 module. So the ids and the roles that are given here must never change.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
 from orchestra.core.graph.document import BEGIN, flow_id
 from orchestra.core.graph.draft import Draft
-from orchestra.core.graph.fields import Function
+from orchestra.core.graph.fields import Function, Raw
 from orchestra.core.values.calendars import WorkingTime
 from orchestra.definition import wiring
 from orchestra.definition.builder import Builder, Scope
@@ -186,9 +186,7 @@ class Assembly:
     def _table(self, node: parts.Table) -> Handle:
         facts = self.toolbox._facts
         private = {*facts.private, *(f"facts.{name}" for name in facts.private)}
-        for task in self.blueprint.nodes:
-            if isinstance(task, parts.Task) and task.is_private:
-                private |= {field.path for field in forms.fields_of(task.form)}
+        private |= fields.private_answers(self.blueprint)
         offered = {name for name in facts.declared if facts.path_of(name)}
         self.draft.bind(node.id, "run", running.function_for(node, offered, private))
         return self._builder(node)._add("step", node.id, **self._names(node))
@@ -220,7 +218,7 @@ class Assembly:
         return options
 
     def _call(self, node: parts.Call) -> Handle:
-        return self._builder(node).call(
+        handle = self._builder(node).call(
             node.id,
             node.workflow,
             inputs="all",
@@ -228,6 +226,13 @@ class Assembly:
             **self._names(node),
             **self._repeats(node),
         )
+        self._withhold_private_answers(self.draft.nodes[-1])
+        return handle
+
+    def _withhold_private_answers(self, call: Raw) -> None:
+        """Empty them in the inputs of a called workflow, which does not know them as private."""
+        if names := sorted(fields.private_answers(self.blueprint)):
+            call["inputs"] = dict.fromkeys(names, "null") | (call.get("inputs") or {})
 
     def _end(self, node: parts.End) -> Handle:
         return self._top.end(node.id, **self._names(node))
@@ -345,4 +350,12 @@ def _end_reached(ctx: Any) -> str:
 
 def _items_of(path: str) -> Callable[[Any], Any]:
     """Return a function that gives a list's items, and none for a list that was hidden."""
-    return lambda ctx: [getattr(item, "pk", item) for item in values.value_of(ctx, path) or ()]
+
+    def items(ctx: Any) -> list[Any]:
+        if (value := values.value_of(ctx, path)) is None:
+            return []
+        if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
+            raise TypeError(f"{path!r} is not a list.")
+        return [getattr(item, "pk", item) for item in value]
+
+    return items

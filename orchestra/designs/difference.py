@@ -145,6 +145,8 @@ class _Comparison:
             texts["new"] = self._when(self._new_words, now, exit)
             if texts["old"] != texts["new"]:
                 yield _("The path “%(old)s” becomes “%(new)s”.") % texts
+            elif old.condition != exit.condition:  # Two fields or options may have one label.
+                yield _("The condition of the path “%s” is changed.") % when
             if self._first_shared(self._old, old) != self._first_shared(self._new, exit):
                 text = _("The path “%(when)s” now leads to “%(to)s”.")
                 yield text % {"when": when, "to": to} if when else _("It now leads to “%s”.") % to

@@ -22,7 +22,7 @@ from orchestra.definition.facts import FactOptions, function_of, label_of
 from orchestra.definition.toolbox import Tool, Toolbox
 from orchestra.designs import blueprint as parts
 from orchestra.designs import forms, keys, tables
-from orchestra.designs.blueprint import START, Node, ValueType
+from orchestra.designs.blueprint import START, Blueprint, Node, ValueType
 from orchestra.designs.shape import Shape
 from orchestra.designs.values import Field
 from orchestra.words import spoken
@@ -147,6 +147,15 @@ def of_a_toolbox(facts: FactOptions) -> Iterator[Field]:
             choices,
             is_private=name in facts.private,
         )
+
+
+def private_answers(blueprint: Blueprint) -> set[str]:
+    """Name the variables that private tasks set. A repeated task's answers are under its id."""
+    names = set()
+    for task in blueprint.nodes:
+        if isinstance(task, parts.Task) and task.is_private:
+            names |= {task.id} if task.each else {one.path for one in forms.fields_of(task.form)}
+    return names
 
 
 def results_of(tool: Tool, node: Node) -> list[Field]:

@@ -1,4 +1,4 @@
-"""The loops of a blueprint: those that never wait, and those that do the site's work again."""
+"""The loops of a blueprint: those that never wait, and what one does again or passes by."""
 
 from collections.abc import Callable, Collection, Iterable
 
@@ -63,3 +63,13 @@ def repeated_by(shape: Shape, node: Node) -> list[Node]:
     again = closure(back, shape.successors, avoiding=[node.id]) & shape.before(node.id)
     effects = (other for other in shape.in_order if isinstance(other, parts.Step | parts.Call))
     return [other for other in effects if other.id in again]
+
+
+def not_asked_again(shape: Shape, node: Node) -> list[Node]:
+    """List the earlier approvals that a request passes by, once it is changed at a node."""
+    is_a_correction = getattr(node, "corrects", False)
+    onward = {exit.to for exit in node.exits if is_a_correction or exit.name == "change"}
+    if not onward:
+        return []
+    passed = shape.before(node.id) - closure(onward, shape.successors) - {node.id}
+    return [one for one in shape.in_order if one.id in passed and isinstance(one, parts.Approval)]

@@ -102,9 +102,13 @@ class Finder:
 
         A variable may come from a message or the API, which no form has checked.
         """
-        paths = (path for path in self.people.fields if path not in self.group_fields)
-        found = (key for path in paths for key in _keys_in(value_of(ctx, path)))
+        found = (key for named in self.by_field(ctx) for key in named)
         return {key: eligibility.was_ever_in(alias(), ctx.instance.tenant, key) for key in found}
+
+    def by_field(self, ctx: Context[Any]) -> list[list[Any]]:
+        """Return the keys of the users in each field that holds people."""
+        paths = (path for path in self.people.fields if path not in self.group_fields)
+        return [_keys_in(value_of(ctx, path)) for path in paths]
 
     def groups(self, ctx: Context[Any]) -> list[str]:
         """Return the names of the groups, with those that a table has chosen."""
@@ -139,16 +143,19 @@ class Approvers:
     excluded: Finder
 
     def __call__(self, ctx: Context[Any]) -> list[Any]:
-        barred = {*self.excluded(ctx), ctx.instance.started_by_id}
+        requester = ctx.instance.started_by_id
+        barred = {*self.excluded(ctx), requester}
         people = self.named.people
         if not all(self.named.in_fields(ctx).values()):
             raise NobodyFound("A field names an approver who is not in this tenant.")
+        if [requester] in self.named.by_field(ctx):
+            raise NobodyFound("A field names only the requester, who has no vote.")
         found = replace(self.named, people=people.changed(functions=()))(ctx)
-        sources = {name: self.named.of_function(ctx, name) for name in people.functions}
+        sources = [(name, self.named.of_function(ctx, name)) for name in people.functions]
         for group in self.named.groups(ctx):
             members = members_of([group], ctx.instance.tenant).order_by("pk")
-            sources[group] = list(members.values_list("pk", flat=True))
-        for name, given in sources.items():
+            sources.append((group, list(members.values_list("pk", flat=True))))
+        for name, given in sources:
             if not (usable := [key for key in given if key not in barred]):
                 raise NobodyFound(f"{name!r} gives nobody who may approve this request.")
             found += usable

@@ -30,6 +30,7 @@ from orchestra.designs import (
 from orchestra.designs.assembly import Assembly, origin_of
 from orchestra.designs.blueprint import START, Condition, Node, People
 from orchestra.designs.faults import Warn, message_faults
+from orchestra.designs.fields import private_answers, results_of
 from orchestra.designs.setting import Setting
 from orchestra.designs.tables import flaws
 from orchestra.designs.tables.cells import Cells
@@ -156,6 +157,9 @@ class _Check:
         for again in loops.repeated_by(self._shape, node):
             text = _("A path from here goes back before “%s”, which will then be done again.")
             yield Warn(text % again.label)
+        for passed in loops.not_asked_again(self._shape, node):
+            text = _("“%s” is not asked again after the request is changed here.")
+            yield Warn(text % passed.label)
 
     @cached_property
     def _trapped(self) -> set[str]:
@@ -190,6 +194,10 @@ class _Check:
             yield _("A task that is repeated for each item cannot have outcomes.")
         if node.each and node.corrects:
             yield _("A task that is repeated for each item cannot correct the request.")
+        facts = self._toolbox._facts
+        shows_private = node.corrects and any(name in facts.form_fields for name in facts.private)
+        if shows_private and node.people.changed(requester=False):
+            yield _("The request’s form has a private field, so only the requester can correct it.")
 
     def _approval(self, node: parts.Approval) -> Iterator[str]:
         yield from self._for_people(node)
@@ -257,7 +265,12 @@ class _Check:
         if not node.variable:
             yield _("Give the variable a name.")
             return
-        yield from self._own_fields(node, [Field(keys.key_for(node.variable), "", node.type)])
+        key = keys.key_for(node.variable)
+        yield from self._own_fields(node, [Field(key, "", node.type)])
+        for other in self._fields.by_path[key]:
+            if other.label.casefold() != node.variable.casefold():
+                names = {"one": node.variable, "other": other.label}
+                yield Warn(_("“%(one)s” and “%(other)s” are one variable.") % names)
         if node.expression:
             yield from self._expression(node, node.expression, is_shown=True)
         elif values.parsed(node.type, node.value) is None:
@@ -275,8 +288,17 @@ class _Check:
     def _step(self, node: parts.Step) -> Iterator[str]:
         if (tool := self._toolbox._steps.get(node.tool)) is None:
             yield _("The site does not offer the step “%s”.") % node.tool
-        else:
-            yield from steps.errors_in(tool, self._setting.tenant, node.settings)
+            return
+        yield from steps.errors_in(tool, self._setting.tenant, node.settings)
+        # A file has its own ways to say where a result goes.
+        for result in () if node.each or self._setting.blueprint.upload else results_of(tool, node):
+            for other in self._fields.by_path[result.path]:
+                if isinstance(self._shape.nodes.get(other.set_by), parts.Start | parts.ForPeople):
+                    text = _(
+                        "It would overwrite the answer to “%s”. "
+                        "Remove that question, and add it again."
+                    )
+                    yield text % other.label
 
     def _call(self, node: parts.Call) -> Iterator[str]:
         if not node.workflow:
@@ -287,6 +309,10 @@ class _Check:
             yield _("The site does not offer the workflow “%s”.") % node.workflow
         elif not catalogue.current(node.workflow, self._setting.tenant):
             yield _("The workflow “%s” is not published.") % node.workflow
+        for task in self._shape.in_order:
+            if getattr(task, "is_private", False) and node.id in self._shape.after(task.id):
+                text = _("The answers to “%s” are private, so this workflow is not given them.")
+                yield Warn(text % task.label)
 
     def _form(self, node: Node) -> Iterator[str]:
         for fault in form_checks.of(self._setting, node):
@@ -403,8 +429,15 @@ class _Check:
                 yield _("It uses the field “%s”, which is not in this design.") % path
             elif field is None or not self._fields.can_exist_at(node, path):
                 yield Warn(_("“%s” is read here before anything can have set it.") % path)
-            if is_shown and (is_secret(path) or (field and field.is_private)):
+            is_private = path in self._private_variables or (field and field.is_private)
+            if is_shown and (is_secret(path) or is_private):
                 yield _("“%s” is private. It can be tested, but not copied or shown.") % path
+
+    @cached_property
+    def _private_variables(self) -> set[str]:
+        """A model form sets a variable for each of its columns, so for a private fact too."""
+        facts = self._toolbox._facts
+        return private_answers(self._setting.blueprint) | (facts.form_fields.keys() & facts.private)
 
     def _text(self, node: Node, text: str) -> Iterator[str]:
         for placeholder in PLACEHOLDER.findall(text):

@@ -77,3 +77,13 @@ def test_no_edit_goes_untold(random):
         only_a_merge_went = gone and all(id.startswith("merge") for id in gone)
         if sketch.blueprint.by_id != before.blueprint.by_id and not only_a_merge_went:
             assert difference.between(before, sketch.setting)
+
+
+def test_a_test_of_another_field_with_the_same_label_is_told(sketch):
+    sketch.ask(question("days", "number"), question("days_2", "number", label="Days"))
+    sketch.add("choice").test("choice", when("days", "number", "above", "5"))
+    published = sketch.setting
+    sketch.test("choice", when("days_2", "number", "above", "5"))
+    assert [change.text for change in difference.between(published, sketch.setting)] == [
+        "Choice: The condition of the path “Days is more than 5” is changed."
+    ]

@@ -1,6 +1,9 @@
 """What an author is told about a draft, and what blocks publishing."""
 
+from typing import TypedDict
+
 import pytest
+from django.forms import modelform_factory
 
 from orchestra import Toolbox, Workflow
 from orchestra.designs import edits
@@ -11,6 +14,7 @@ from orchestra.exceptions import DefinitionError
 from orchestra.models import Release
 from tests.designs.helpers import MANAGERS, Sketch, form, only, question, when
 from tests.factories import UserFactory
+from tests.testapp.models import Contract
 
 pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("manager")]
 
@@ -146,3 +150,73 @@ def test_a_correction_needs_no_settings():
     sketch = Sketch().add("approval", people=MANAGERS)
     sketch.edit(edits.set_side_exit, Flow("approval", "on:send_back"), True)
     assert sketch.problems() == []
+
+
+class Quote(TypedDict):
+    amount: int
+
+
+def test_a_step_cannot_overwrite_an_answer():
+    tools = Toolbox("tools")
+
+    @tools.step
+    def quote(ctx) -> Quote:
+        return {"amount": 9}
+
+    sketch = Sketch(toolbox=tools).ask(question("amount", "number")).add("step", tool="quote")
+    [(node, text)] = sketch.problems()
+    assert node == "step"
+    assert "overwrite the answer to “Amount”" in text
+
+
+def test_two_names_that_are_one_variable_are_warned_of():
+    sketch = Sketch().add("assign", "a", variable="Limit €", value="1")
+    sketch.add("assign", "b", variable="limit €", value="2")
+    assert sketch.problems(errors=False) == []
+    sketch.change("b", variable="Limit $")
+    assert ("b", "“Limit $” and “Limit €” are one variable.") in sketch.problems(errors=False)
+
+
+def test_the_answers_of_a_private_task_that_is_repeated_cannot_be_shown():
+    rows = {"type": "dynamiclist", "path": "rows", "label": "Rows", "components": [question("a")]}
+    sketch = Sketch().ask(rows)
+    sketch.add("task", people=MANAGERS, each="rows", is_private=True, form=form(question("pay")))
+    sketch.add("notice", people=MANAGERS, text="${task[0].data.pay}")
+    assert sketch.problems() == [
+        ("notice", "“task” is private. It can be tested, but not copied or shown.")
+    ]
+
+
+@pytest.fixture
+def risky():
+    start_form = modelform_factory(Contract, fields=["amount", "risk"])
+    return Sketch(toolbox=Toolbox("c", start_form=start_form, private_facts=["risk"]))
+
+
+def test_a_private_fact_cannot_be_shown_as_the_variable_that_its_form_sets(risky):
+    risky.add("notice", people=MANAGERS, text="${risk}")
+    assert risky.problems() == [
+        ("notice", "“risk” is private. It can be tested, but not copied or shown.")
+    ]
+
+
+def test_only_the_requester_corrects_a_form_that_has_a_private_fact(risky):
+    assert risky.add("task", people=People(requester=True), corrects=True).problems() == []
+    [(_node, text)] = risky.change("task", people=MANAGERS).problems()
+    assert "only the requester can correct it" in text
+
+
+def test_an_approval_that_a_corrected_request_passes_by_is_warned_of():
+    tools = Toolbox("tools")
+
+    @tools.step
+    def reserve(ctx): ...
+
+    sketch = Sketch(toolbox=tools).add("approval", "first", people=MANAGERS)
+    sketch.add("step", tool="reserve").add("approval", "second", people=MANAGERS)
+    for id in ("first", "second"):
+        sketch.edit(edits.set_side_exit, Flow(id, "on:send_back"), True, sketch.new_id)
+    correction = sketch.blueprint.node("second").exit("on:send_back").to
+    assert sketch.problems(errors=False) == [
+        (correction, "“First” is not asked again after the request is changed here.")
+    ]

@@ -328,3 +328,50 @@ def test_a_task_sets_the_fields_of_its_form_and_has_its_own_outcomes(manager):
     assert instance.tasks.get().choices == [("in_stock", "In stock"), ("sold_out", "Sold out")]
     answer(instance, "task", "sold_out", manager, price="4.5")
     assert (ending(instance), instance.variables["price"]) == ("Gone", Decimal("4.5"))
+
+
+def test_a_vote_asks_both_a_function_and_a_group_of_one_name(user, manager):
+    tools, director = Toolbox("hr"), UserFactory()
+
+    @tools.people
+    def managers(ctx):
+        return director
+
+    people = People(groups=("managers",), functions=("managers",))
+    Sketch(toolbox=tools).add("approval", people=people, need="all").publish()
+    instance = engine.start("leave", by=user)
+    assert {task.assignee for task in instance.tasks.all()} == {director, manager}
+
+
+def test_a_requester_cannot_drop_an_approver_by_naming_themselves(user, manager):
+    boss = question("boss", "select", properties={"orchestra": "person"})
+    people = People(groups=("managers",), fields=("boss",))
+    Sketch().ask(boss).add("approval", people=people, need="all").publish()
+    instance = engine.start("leave", by=user, variables={"boss": str(user.pk)})
+    assert not instance.tasks.exists()
+    assert "names only the requester" in instance.incidents.get().message
+
+
+@pytest.mark.parametrize("given", ["abc", {"a": 1}, 0])
+def test_nothing_is_repeated_for_a_value_that_is_no_list(manager, given):
+    rows = {"type": "dynamiclist", "path": "rows", "label": "Rows", "components": [question("a")]}
+    Sketch().ask(rows).add("task", each="rows", people=MANAGERS).publish()
+    instance = engine.start("leave", variables={"rows": given})
+    assert not instance.tasks.exists()
+    assert "is not a list" in instance.incidents.get().message
+
+
+def test_a_called_workflow_is_given_no_private_answer(user, manager):
+    notes = form(question("notes"))
+    Sketch("check").add("task", people=People(requester=True), form=notes).publish()
+    sketch = Sketch(toolbox=Toolbox("tools", calls=["check"])).ask(question("why"))
+    sketch.add("task", people=MANAGERS, is_private=True, form=notes).add("call", workflow="check")
+    assert sketch.problems(errors=False) == [
+        ("call", "The answers to “Task” are private, so this workflow is not given them.")
+    ]
+    sketch.publish()
+    instance = engine.start("leave", by=user, variables={"why": "Rest"})
+    answer(instance, "task", by=manager, notes="Unreliable")
+    child = instance.children.get()
+    assert not engine.task_form(child.tasks.get(), user=user)["notes"].value()
+    assert child.variables["why"] == "Rest"

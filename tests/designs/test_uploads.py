@@ -450,3 +450,14 @@ def test_a_built_design_goes_to_the_modeller_and_comes_back_working(tools, manag
     engine.complete(long.tasks.get(), "approve", data={"why": "Fine"}, by=manager)
     assert ending(long) == "Done"
     assert (long.variables["why"], long.variables["paid_from"]) == ("Fine", "main")
+
+
+def test_a_files_call_passes_on_no_private_answer(tools, manager):
+    Sketch("audit").add("task", people=MANAGERS).publish()
+    everything = ext('<c:in variables="all"/>')
+    call = f'<callActivity id="call" calledElement="audit">{everything}</callActivity>'
+    draft = Uploaded(file(REVIEW + call, "review call"), tools)
+    draft.change("review", is_private=True, form=form(question("notes"))).publish()
+    instance = engine.start("claim", variables={"amount": 5})
+    engine.complete(instance.tasks.get(), data={"notes": "Unreliable"}, by=manager)
+    assert instance.children.get().variables == {"amount": 5, "notes": None}

@@ -41,6 +41,8 @@ class UploadAssembly(Assembly):
             if node and base and node.kind == base.kind:
                 self._handles[node.id] = Handle(self.draft, node.id)
                 self._apply(node, base, raw)
+            if raw["kind"] == "call" and raw.get("all_inputs"):
+                self._withhold_private_answers(raw)
 
     def _form_to_start(self) -> type | None:
         own = self.reading.start_form
