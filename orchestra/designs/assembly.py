@@ -22,7 +22,7 @@ from orchestra.definition.options import ForEach, Schedule
 from orchestra.definition.requests import RequestOptions
 from orchestra.definition.toolbox import Tool, Toolbox
 from orchestra.designs import blueprint as parts
-from orchestra.designs import conditions, fields, forms, keys, steps, tables, values
+from orchestra.designs import calls, conditions, fields, forms, keys, steps, tables, values
 from orchestra.designs.blueprint import START, Blueprint, Exit, Node, People, Time
 from orchestra.designs.people import Approvers, Finder, Recipients
 from orchestra.designs.shape import Flow, Shape, branch_of, parallel_of
@@ -222,7 +222,7 @@ class Assembly:
             node.id,
             node.workflow,
             inputs="all",
-            outputs={node.id: _end_reached},
+            outputs={node.id: calls.end_reached(self.blueprint, node)},
             **self._names(node),
             **self._repeats(node),
         )
@@ -341,11 +341,6 @@ class Assembly:
 
 def _subject_key(ctx: Any) -> str:
     return str(ctx.instance.subject_id)
-
-
-def _end_reached(ctx: Any) -> str:
-    """As an output of a call, give the id of the end at which the child finished."""
-    return str(ctx.instance.end_node)
 
 
 def _items_of(path: str) -> Callable[[Any], Any]:

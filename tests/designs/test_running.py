@@ -375,3 +375,26 @@ def test_a_called_workflow_is_given_no_private_answer(user, manager):
     child = instance.children.get()
     assert not engine.task_form(child.tasks.get(), user=user)["notes"].value()
     assert child.variables["why"] == "Rest"
+
+
+def test_no_path_is_chosen_by_an_end_that_the_called_design_has_lost(manager, user):
+    check = Sketch("check").add("approval", people=MANAGERS)
+    check.publish()
+    rejected = check.blueprint.node("approval").exit("on:reject").to
+    sketch = Sketch(toolbox=Toolbox("tools", calls=["check"])).add("call", workflow="check")
+    sketch.add("choice").test("choice", when("call", "choice", "is", rejected))
+    sketch.add("end", "refused", on=("choice", "way:1")).publish()
+    check.edit(edits.remove, "approval").add("approval", on=(START, "next"), people=MANAGERS)
+    check.publish()
+    instance = engine.start("leave", by=user)
+    answer(instance.children.get(), "approval", "reject", manager)
+    assert ending(instance) == "running"
+    assert "no longer has an end" in instance.incidents.get().message
+
+
+def test_a_called_design_may_end_at_once_at_an_end_that_is_not_tested():
+    check = Sketch("check").add("choice").test("choice", Condition(expression="false"))
+    check.add("end", "bad", on=("choice", "way:1")).publish()
+    sketch = Sketch(toolbox=Toolbox("tools", calls=["check"])).add("call", workflow="check")
+    sketch.add("choice").test("choice", when("call", "choice", "is", "bad")).publish()
+    assert ending(engine.start("leave")) == "Done"

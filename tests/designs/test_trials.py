@@ -295,6 +295,8 @@ def test_a_call_ends_where_the_author_says_or_fails(manager, user):
     sketch.edit(edits.set_side_exit, Flow("call", "error"), True, sketch.new_id)
     assert told(sketch, script_of(user, move("call", "call", rejected)))[-1].endswith("“Refused”")
     assert told(sketch, script_of(user, move("call", "call", ERROR)))[-1].endswith("“Failed”")
+    [done] = dict(ended.choices).keys() - {rejected}
+    assert told(sketch, script_of(user, move("call", "call", done)))[-1].endswith("“Done”")
 
 
 def test_letting_time_pass_fires_every_timer_that_is_due_sooner(user, manager):
