@@ -91,6 +91,8 @@ class Drawing:
         captions = kind(self._graph, self._labels, translation, self._remarks, icons)
         layout = lay_out(self._graph, captions)
         canvas = svg.render(self._graph, captions, layout, marks)
+        for group in canvas.iterfind("g[@data-node]"):  # A merge or a join has no caption.
+            next(group.iter("title")).text = name_of_node(nodes[group.attrib["data-node"]])
         for flow, link in (buttons or {}).items():
             self._add_button(canvas, layout, flow, link, is_chosen=flow == chosen)
         return mark_safe(tostring(canvas, encoding="unicode"))

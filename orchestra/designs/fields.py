@@ -21,7 +21,7 @@ from orchestra.definition.catalogue import catalogue
 from orchestra.definition.facts import FactOptions, function_of, label_of
 from orchestra.definition.toolbox import Tool, Toolbox
 from orchestra.designs import blueprint as parts
-from orchestra.designs import forms, keys, tables
+from orchestra.designs import forms, keys, questions, tables
 from orchestra.designs.blueprint import START, Blueprint, Node, ValueType
 from orchestra.designs.shape import Shape
 from orchestra.designs.values import Field
@@ -79,6 +79,28 @@ class Fields:
         setters = (field.set_by for field in self.by_path.get(path, ()))
         is_set = any(id in ("", START) or node.id in self._shape.after(id) for id in setters)
         return is_set or path in self._of_the_item(node)
+
+    def is_optional(self, path: str) -> bool:
+        """Say whether a field is a question that may be left unanswered."""
+        components = (
+            forms.component_of(getattr(n, "form", None), path) for n in self._setters(path)
+        )
+        asked = map(questions.read, filter(None, components))
+        return any(one.kind != "other" and not one.is_required for one in asked)
+
+    def results_for(self, path: str) -> list[str]:
+        """List the texts that a field can hold if only tables set it, and else nothing."""
+        found: dict[str, str] = {}
+        for grid in map(tables.grid_of, self._setters(path)):
+            columns = [(column.key, column.type) for column in grid.outputs]
+            if (path, "text") not in columns:
+                return []
+            for text in (row.results[columns.index((path, "text"))] for row in grid.rows):
+                found.setdefault(text.lower(), text)
+        return list(filter(None, found.values()))
+
+    def _setters(self, path: str) -> list[Node]:
+        return [self._shape.nodes[one.set_by] for one in self.by_path.get(path, ()) if one.set_by]
 
     def _of_the_item(self, node: Node) -> dict[str, Field]:
         """Return the item and its columns, for a node that is repeated for each item of a list."""

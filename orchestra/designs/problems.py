@@ -230,6 +230,20 @@ class _Check:
     def _choice(self, node: parts.Choice) -> Iterator[str]:
         for way in node.exits_of("way"):
             yield from self._condition(node, way.condition)
+        rows = [row for way in node.exits_of("way") for row in way.condition.rows]
+        provided_for = {row.field for row in rows if row.comparison in ("empty", "filled")}
+        for row in rows:
+            if (field := self._fields.find(node, row.field)) is None:
+                continue
+            if row.type == "text":
+                results = [result.lower() for result in self._fields.results_for(row.field)]
+                is_exact = row.comparison in ("is", "is_not") and row.value
+                if results and is_exact and row.value.lower() not in results:
+                    text = _("No row of the table gives “%(value)s” as “%(field)s”.")
+                    yield Warn(text % {"value": row.value, "field": field.label})
+            elif row.field not in provided_for and self._fields.is_optional(row.field):
+                text = _("“%s” may be left empty, and then fits no condition. Make it required.")
+                yield Warn(text % field.label)
 
     def _timer(self, node: parts.Timer) -> Iterator[str]:
         yield from self._reading(node, node.until, "date") if node.until else ()

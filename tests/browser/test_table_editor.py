@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.conftest import check_page
-from tests.designs.helpers import Sketch, question
+from tests.designs.helpers import Sketch, required
 
 pytestmark = pytest.mark.slow
 
@@ -16,7 +16,7 @@ PASTE = """(cell, text) => {
 
 
 def open_a_table(visit, **options):
-    design = Sketch().ask(question("amount", "number")).add("table").save()
+    design = Sketch().ask(required("amount", "number")).add("table").save()
     page = visit("operator", f"/admin/orchestra/design/{design.pk}/table/table/", **options)
     page.get_by_label("The copied cells").fill("Amount\tLevel\n< 500\tLow\n>= 500\tHigh")
     page.get_by_role("button", name="Add these rows").click()

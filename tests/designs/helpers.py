@@ -19,6 +19,10 @@ def question(key, type="textfield", **options):
     return {"type": type, "key": key, "label": key.capitalize(), **options}
 
 
+def required(key, type="textfield", **options):
+    return question(key, type, validate={"required": True}, **options)
+
+
 def form(*components):
     return {"type": "default", "components": list(components)}
 

@@ -12,7 +12,7 @@ from orchestra.designs.patterns import PATTERNS
 from orchestra.designs.shape import Flow
 from orchestra.exceptions import DefinitionError
 from orchestra.models import Release
-from tests.designs.helpers import MANAGERS, Sketch, form, only, question, when
+from tests.designs.helpers import MANAGERS, Sketch, form, only, question, required, when
 from tests.factories import UserFactory
 from tests.testapp.models import Contract
 
@@ -41,11 +41,20 @@ def test_a_pattern_lacks_only_its_people(name):
 
 def test_a_variable_that_is_read_before_anything_can_set_it_is_marked():
     sketch = Sketch().add("choice")
-    sketch.add("task", people=MANAGERS, form=form(question("cost", "number")))
+    sketch.add("task", people=MANAGERS, form=form(required("cost", "number")))
     sketch.test("choice", when("cost", "number", "above", "5"))
     assert sketch.problems(errors=False) == [
         ("choice", "“Cost” is read here before anything can have set it.")
     ]
+
+
+def test_a_condition_on_an_optional_question_is_marked_unless_a_path_provides_for_no_answer():
+    sketch = Sketch().ask(question("days", "number")).add("choice")
+    sketch.test("choice", when("days", "number", "above", "5"))
+    [(_node, text)] = sketch.problems(errors=False)
+    assert text.startswith("“Days” may be left empty")
+    sketch.edit(edits.add_exit, "choice").test("choice", when("days", "number", "empty"), "way:2")
+    assert sketch.problems(errors=False) == []
 
 
 def test_a_condition_on_a_question_that_has_gone_is_an_error():

@@ -19,7 +19,16 @@ from orchestra.designs.tables.grid import Column, Grid, Row, Span, tidy
 from orchestra.exceptions import DefinitionError, Fatal, InvalidInput
 from orchestra.formats import dmn
 from orchestra.reading.narration import decisions
-from tests.designs.helpers import MANAGERS, Sketch, ending, form, open_tasks, question, when
+from tests.designs.helpers import (
+    MANAGERS,
+    Sketch,
+    ending,
+    form,
+    open_tasks,
+    question,
+    required,
+    when,
+)
 from tests.factories import UserFactory
 from tests.generating import examples
 
@@ -32,11 +41,11 @@ LEVELS = "Amount\tLevel\n< 500\tLow\n>= 500\tHigh"
 
 def asking(**options):
     return Sketch(**options).ask(
-        question("amount", "number"),
-        question("team"),
-        question("day", "datetime", subtype="date"),
-        question("size", "select", values=SIZES),
-        question("urgent", "radio", values=YES_OR_NO),
+        required("amount", "number"),
+        required("team"),
+        required("day", "datetime", subtype="date"),
+        required("size", "select", values=SIZES),
+        required("urgent", "radio", values=YES_OR_NO),
     )
 
 
@@ -281,7 +290,7 @@ def test_a_choice_has_no_gap_once_all_its_values_have_a_row():
 def test_an_overlap_is_an_error_only_if_one_row_may_fit():
     text = "Amount\tLevel\n<= 500\tLow\n>= 500\tHigh"
     both = "Rows 1 and 2 both fit “Amount: 500”"
-    assert flaws_of(with_table(text)) == [(f"{both}. The higher decides.", "note", (1, 2))]
+    assert flaws_of(with_table(text)) == [(f"{both}. The upper decides.", "note", (1, 2))]
     assert with_table(text, is_unique=True).problems() == [("table", f"{both}, and only one may.")]
 
 
@@ -429,3 +438,28 @@ def test_a_fact_that_the_toolbox_stops_offering_is_named_and_not_read(user):
     assert needs.lacking_facts(sketch.setting) == ["password"]
     with pytest.raises(Fatal, match="does not offer"):
         running.function_for(node, facts=(), private=())(None)
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"),
+    [("More than 50", "> 50"), ("up to 5", "<= 5"), ("at least 1 and under 9", ">= 1 and < 9")],
+)
+def test_a_comparison_can_be_typed_in_words(typed, read):
+    cells, column = cells_of(asking().add("table")), Column("amount", "Amount", "number")
+    assert cells.of_test(column, cells.test(column, typed)) == read
+
+
+def test_an_optional_question_that_no_row_provides_for_is_a_gap():
+    [(_node, text)] = with_table(LEVELS).ask(question("amount", "number")).problems(errors=False)
+    assert text.startswith("If “Amount” is left empty")
+    sketch = with_table(LEVELS + "\n\tUnknown").ask(question("amount", "number"))
+    assert not any("left empty" in text for _node, text in sketch.problems(errors=False))
+
+
+def test_a_condition_on_a_result_that_no_row_gives_is_marked():
+    sketch = with_table(LEVELS).add("choice").test("choice", when("level", "text", "is", "high"))
+    assert sketch.problems(errors=False) == []
+    sketch.test("choice", when("level", "text", "is", "Dear"))
+    assert sketch.problems(errors=False) == [
+        ("choice", "No row of the table gives “Dear” as “Level”.")
+    ]

@@ -34,6 +34,12 @@ from orchestra.words import listed, name_of
 _ANY = ("", "-", "\N{EN DASH}", "*")
 _SIGNS = {"≤": "<=", "=<": "<=", "≥": ">=", "=>": ">="}
 _SIGN = "<=|>=|=<|=>|[<>≤≥]"
+_SIGNS_IN_WORDS = {
+    ">": "more than|greater than|over|above|after",
+    ">=": "at least",
+    "<": "less than|fewer than|under|below|before",
+    "<=": "at most|up to",
+}
 _TEXTS = re.compile(r' *(?:"((?:[^"]|"")*+)" *|[“„]([^“”]*)[“”] *|([^,;\n]*))(?:[,;\n]|\Z)')
 _SPELLED = ("number", "date", "boolean")
 
@@ -179,6 +185,8 @@ class Cells:
 
     def _option(self, column: Column, text: str) -> str | Span:
         """Read one number, date or yes or no, or a span of numbers or dates."""
+        for sign, words in _SIGNS_IN_WORDS.items():
+            text = re.sub(rf"(?i)(^|(?<= and ))({words}) ", f"{sign} ", text)
         text = text.removeprefix("=").strip() if not re.match(_SIGN, text) else text
         if column.type == "boolean" or notation.readings(column.type, text):
             return self.value(column, text)

@@ -96,10 +96,24 @@ class _Coverage:
         for gap in filter(self._is_worth_telling, analysis.gaps):
             text = _("No row fits %s. Such a request would stop here, with an incident.")
             yield Flaw(text % self._in_words(gap), "warning")
+        yield from self._unanswered()
         if analysis.incomplete:
             yield Flaw(_("There may be more overlaps or gaps than these."), "warning")
         if not self._grid.is_unique:
             yield from self._settled_by_order(hidden)
+
+    def _unanswered(self) -> Iterator[Flaw]:
+        """Tell of each optional question whose empty answer can leave a request without a row."""
+        for place, column in enumerate(self._grid.inputs):
+            tests = {number: self._grid.rows[number - 1].tests[place] for number in self._numbers}
+            blank = [number for number, test in tests.items() if test.is_blank]
+            if len(blank) == len(tests) or any(None in test.options for test in tests.values()):
+                continue  # The gaps of the whole table include these.
+            if self._cells.setting.fields.is_optional(column.key) and (
+                not blank or any(map(self._is_worth_telling, self._analysis(blank, "").gaps))
+            ):
+                text = _("If “%s” is left empty, a request can stop here. Make it required.")
+                yield Flaw(text % column.label, "warning")
 
     def _settled_by_order(self, hidden: set[int]) -> Iterator[Flaw]:
         """Tell of rows that overlap with other results. A row for all the rest is meant to."""
@@ -108,7 +122,7 @@ class _Coverage:
         for overlap in self._analysis(numbers, "ANY").overlaps if len(numbers) > 1 else ():
             if overlap.breaks_hit_policy:
                 first, second = (numbers[rule - 1] for rule in overlap.rules)
-                text = _("Rows %(first)d and %(second)d both fit %(example)s. The higher decides.")
+                text = _("Rows %(first)d and %(second)d both fit %(example)s. The upper decides.")
                 example = self._in_words(overlap.example)
                 words = {"first": first, "second": second, "example": example}
                 yield Flaw(text % words, "note", (first, second))
