@@ -10,6 +10,7 @@ from orchestra.designs import blueprint as parts
 from orchestra.designs.blueprint import People
 from orchestra.models import Design
 from tests.designs.helpers import MANAGERS, Sketch, open_tasks, question
+from tests.designs.test_tables import with_table
 from tests.factories import UserFactory
 
 AUTHOR = ("add_design", "change_design", "delete_design")
@@ -130,6 +131,29 @@ def test_a_condition_is_built_row_by_row(pages):
     pages.save(choice, way_1_new="days")
     pages.save(choice, way_1_1_comparison="at_least", way_1_1_value="2.5")
     assert "Days is at least 2.5" in pages.open(pages.url()).select_one(".orchestra-canvas").text
+
+
+def test_a_condition_on_a_tables_result_offers_the_results(pages, sketch):
+    with_table("Days\tLevel\n< 5\tLow\n5\tHigh\n> 5\thigh", sketch).add("choice").save()
+    pages.save("choice", way_1_new="level")
+    options = pages.open(f"{pages.url()}?node=choice").select("#id_way_1_1_value option")
+    assert [option["value"] for option in options] == ["", "Low", "High"]
+
+
+def test_an_empty_branch_links_to_adding_a_step(pages, sketch):
+    sketch.add("parallel").save()
+    link = pages.open(f"{pages.url()}?node=parallel").find("a", string="Add a step")
+    assert pages.open(link["href"]).select(".orchestra-menu button")
+
+
+def test_the_shape_at_which_paths_meet_is_named_so(pages, sketch):
+    sketch.add("choice").save()
+    titles = [title.text for title in pages.open(pages.url()).select("[data-node] title")]
+    assert "Paths meet" in titles
+
+
+def test_a_new_design_says_what_each_toolbox_offers(pages):
+    assert "Also offers “Archive”." in pages.open(reverse("admin:orchestra_design_add")).text
 
 
 def test_undo_and_redo_take_an_edit_back_and_forth(pages):

@@ -66,6 +66,12 @@ def test_every_kind_of_question_can_be_added_opened_and_previewed(builder):
     assert preview["X-Frame-Options"] == "SAMEORIGIN"
 
 
+def test_a_new_number_must_be_answered_and_a_new_text_need_not(builder):
+    builder.add("Cost", "number")
+    builder.add("Remarks")
+    assert [one.is_required for one in builder.questions[2:]] == [True, False]
+
+
 def test_a_renamed_question_keeps_its_key_and_the_preview_checks_its_limits(builder):
     builder.open("days")
     builder.post(label="How long?", help="In days", is_required="on", least="0.5", most="30")

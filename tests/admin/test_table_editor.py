@@ -5,7 +5,7 @@ from django.urls import reverse
 
 from orchestra.designs import edits, tables
 from orchestra.designs.setting import Setting
-from tests.designs.helpers import Sketch, question
+from tests.designs.helpers import Sketch, question, required
 
 LEVELS = "Amount\tLevel\r\n< 500\tLow\r\n>= 500\tHigh\r\n"
 
@@ -45,7 +45,7 @@ class Page:
 
 @pytest.fixture
 def sketch(db):
-    return Sketch().ask(question("amount", "number"), question("team")).add("table")
+    return Sketch().ask(required("amount", "number"), question("team")).add("table")
 
 
 @pytest.fixture
@@ -68,6 +68,11 @@ def test_a_table_is_built_column_by_column_and_its_gap_shows_as_it_is_made(blank
     blank.press("save", {"cell-2-2": "High"})
     assert blank.cells == [["< 500", "Low"], ["", "High"]]
     assert "No gaps and no overlaps." in blank.text
+
+
+def test_a_refused_save_shows_no_remarks_on_cells_that_have_been_retyped(page):
+    assert "gives no result yet" in page.press("save", {"cell-1-2": ""}).text
+    assert "no result yet" not in page.press("save", {"cell-1-1": "some", "cell-1-2": "Low"}).text
 
 
 def test_rows_and_columns_are_moved_and_removed_and_that_can_be_undone(page):

@@ -155,3 +155,19 @@ def test_typing_is_saved_on_the_way_to_another_step_and_can_be_undone_on_a_phone
     author.check()
     page.keyboard.press("Control+z")
     expect(page.locator(".orchestra-canvas")).to_contain_text("Approval")
+
+
+def test_choosing_a_file_fills_in_no_other_input(visit):
+    page = visit("operator", f"{DESIGNS}import/")
+    page.get_by_label("Files").set_input_files(__file__)
+    expect(page.get_by_label("Process")).to_have_value("")
+
+
+def test_a_wide_diagram_stays_whole_from_step_to_step(visit):
+    sketch = Sketch()
+    for number in range(12):
+        sketch.add("task", f"task_{number}", people=MANAGERS)
+    page = visit("operator", f"{DESIGNS}{sketch.save().pk}/change/")
+    page.get_by_label("Show the whole diagram").check()
+    Author(page, has_scripts=True).open_step("Start")
+    expect(page.locator("[data-node=task_11]")).to_be_in_viewport()

@@ -9,7 +9,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.html import format_html
 from django.utils.http import content_disposition_header
-from django.utils.text import slugify
+from django.utils.text import Truncator, slugify
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -18,7 +18,7 @@ from orchestra.admin.base import admin_url
 from orchestra.admin.designer.designs import DesignAdmin
 from orchestra.admin.designer.editing import Editing
 from orchestra.definition.catalogue import catalogue
-from orchestra.definition.toolbox import built_in, toolboxes
+from orchestra.definition.toolbox import Toolbox, built_in, toolboxes
 from orchestra.designs import drafts, edits, exports, files
 from orchestra.designs.blueprint import MAX_LABEL
 from orchestra.designs.patterns import PATTERNS
@@ -31,6 +31,7 @@ from orchestra.models.design import MAX_NAME
 from orchestra.store.database import alias
 
 MAX_REMARKS = 20
+_CARD = "<b>{}</b> <span>{}</span>"
 
 
 class OwnedForm(forms.Form):
@@ -96,8 +97,7 @@ class NewForm(OwnedForm):
         super().__init__(admin, request)
         fields: Any = self.fields
         fields["pattern"].choices = [
-            (name, format_html("<b>{}</b> <span>{}</span>", one.label, one.explanation))
-            for name, one in PATTERNS.items()
+            (name, format_html(_CARD, one.label, one.explanation)) for name, one in PATTERNS.items()
         ]
         _offer_the_toolboxes(fields)
 
@@ -178,9 +178,20 @@ class ImportForm(OwnedForm, FilesForm):
 
 
 def _offer_the_toolboxes(fields: Any) -> None:
-    fields["toolbox"].choices = [(one.name, one.label) for one in (built_in, *toolboxes.values())]
+    fields["toolbox"].choices = [
+        (one.name, format_html(_CARD, one.label, _tools_in_words(one)))
+        for one in (built_in, *toolboxes.values())
+    ]
     if not toolboxes:
         del fields["toolbox"]
+
+
+def _tools_in_words(toolbox: Toolbox) -> str:
+    tools = (*toolbox._people.values(), *toolbox._steps.values())
+    if not tools:
+        return gettext("You pick the people and groups yourself.")
+    names = ", ".join(f"“{tool.label}”" for tool in tools)
+    return Truncator(gettext("Also offers %s.") % names).chars(160)
 
 
 def _name_for(label: str, tenant: str) -> str:

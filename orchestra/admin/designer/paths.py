@@ -5,7 +5,16 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from orchestra.admin.designer.panels import Input, Panel, Section, Words, checkbox, select, text
+from orchestra.admin.designer.panels import (
+    Input,
+    Link,
+    Panel,
+    Section,
+    Words,
+    checkbox,
+    select,
+    text,
+)
 from orchestra.admin.designer.rows import ConditionInputs
 from orchestra.admin.designer.times import time_inputs
 from orchestra.designs import blueprint as parts
@@ -124,7 +133,10 @@ def _add_branches(panel: Panel) -> None:
             drop = partial(edits.remove_exit, flow=Flow(node.id, exit.name))
             remove = panel.button(f"remove {exit.name}", "✕", drop, _("Remove branch %d") % number)
         name = _("Nothing yet") if isinstance(first, parts.Join) else words.of_target(first)
-        section.row(Words(f"{number}. {name}", "text"), remove)
+        add = None
+        if is_empty and panel.editing.may_edit:
+            add = Link(panel.editing.url(node=node.id, exit=exit.name), _("Add a step"))
+        section.row(Words(f"{number}. {name}", "text"), add, remove)
     section.row(panel.button("add branch", _("Add a branch"), partial(edits.add_exit, id=node.id)))
 
 

@@ -24,6 +24,10 @@ MAX_LENGTH = 100_000  # Of an answer in text.
 
 FormEdit = Callable[[Form | None], Form]
 
+# A new question of these kinds is required, since an empty answer would take a request past a
+# condition such as "more than 500".
+_DECIDING_KINDS = ("number", "date", "yes_or_no", "choice", "person")
+
 
 @dataclass
 class Card:
@@ -221,6 +225,8 @@ class QuestionPanel(Panel):
             else:
                 taken = form_edits.keys_in_use(self.setting)
                 form = form_edits.add(form, chosen, label.value, taken)
+                last = len(questions.components_of(form)) - 1
+                form = form_edits.change(form, (last,), is_required=chosen in _DECIDING_KINDS)
             holder = questions.components_of(form)[place[0]] if place else form
             key = questions.read(questions.components_of(holder)[-1]).key
             self.opened_next = f"{name}.{key}" if place else key

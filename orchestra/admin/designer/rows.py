@@ -76,7 +76,7 @@ class ConditionInputs:
         value = None
         if conditions.takes_a_value(row.comparison):
             label = _("Value of condition %d") % number
-            given = value_field(label, row.type, row.value, field.choices)
+            given = value_field(label, row.type, row.value, field.choices or self._results(row))
             value = self._input(f"{number}_value", given, row.value)
         section.row(path)
         section.row(comparison, value)
@@ -88,6 +88,12 @@ class ConditionInputs:
             return row.changed(comparison=comparison.value, value=typed)
 
         self._rows.append(cleaned)
+
+    def _results(self, row: Row) -> tuple[tuple[str, str], ...]:
+        """Offer a table's results to pick from, since a mistyped one would never fit."""
+        if row.comparison == "contains":
+            return ()
+        return tuple((text, text) for text in self._panel.setting.fields.results_for(row.field))
 
     def _first_row(self, path: str) -> Row | None:
         """Make the row with which a condition on a field begins, or with no field none."""

@@ -109,7 +109,7 @@ class _TableEditor:
             "shown": digest(sheet.node.dmn),
             "sheet": sheet,
             "rows": [(n, marks.get(n, ""), row) for n, row in enumerate(sheet.entries, 1)],
-            "flaws": found,
+            "flaws": [] if editing.error else found,  # They are of the table as it was saved.
             "is_complete": grid.rows and not found and editing.is_own and not editing.error,
             "offered": [column for column in cells.offered.values() if column.key not in used],
             "types": OUTPUT_TYPES.items(),

@@ -53,6 +53,8 @@
     const opened = new Set(all("details[open]").map((e) => e.dataset.section));
     const heading = document.querySelector("#content > h1");
     if (heading) heading.textContent = fresh.dataset.title;
+    const whole = fresh.querySelector("#orchestra-whole");
+    if (whole) whole.checked = document.getElementById(whole.id)?.checked;
     root().replaceWith(fresh);
     unsaved = null;
     for (const section of isElsewhere ? [] : all("details[data-section]")) {
@@ -124,6 +126,9 @@
     // The arrow keys change a closed list at each step. It is then saved by Enter, or on leaving it.
     if (target.matches("[data-saves]") && !isBrowsingAList) enqueue(saveFirst);
   });
+
+  // Unfold would write a chosen file's name into the nearest text input, whatever that is for.
+  document.addEventListener("change", (event) => event.target.matches("#orchestra-designer [type=file]") && event.stopPropagation(), true);
 
   document.addEventListener("focusout", ({ target }) => {
     if (isBrowsingAList && target.matches("[data-saves]")) enqueue(saveFirst);
