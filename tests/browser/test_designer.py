@@ -4,6 +4,7 @@ CI runs this file under each admin theme too.
 """
 
 import pytest
+from django.apps import apps
 from playwright.sync_api import expect
 
 from project.demo import people
@@ -74,6 +75,8 @@ def approve(page, days):
 
 @pytest.mark.parametrize("has_scripts", [True, False], ids=["with scripts", "without scripts"])
 def test_a_design_from_its_first_draft_to_a_rollback(visit, has_scripts):
+    if not has_scripts and apps.is_installed("unfold"):
+        pytest.skip("Without scripts, Unfold shows not even its login form.")
     options = {"java_script_enabled": has_scripts, "viewport": {"width": 1400, "height": 900}}
     page = visit("operator", DESIGNS, **options)
     author = Author(page, has_scripts)
