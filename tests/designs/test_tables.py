@@ -42,10 +42,10 @@ LEVELS = "Amount\tLevel\n< 500\tLow\n>= 500\tHigh"
 def asking(**options):
     return Sketch(**options).ask(
         required("amount", "number"),
-        required("team"),
-        required("day", "datetime", subtype="date"),
-        required("size", "select", values=SIZES),
-        required("urgent", "radio", values=YES_OR_NO),
+        question("team"),
+        question("day", "datetime", subtype="date"),
+        question("size", "select", values=SIZES),
+        question("urgent", "radio", values=YES_OR_NO),
     )
 
 
@@ -278,13 +278,15 @@ def test_a_paste_that_does_not_fit_is_refused_with_its_cause(text, cause):
 
 def test_a_gap_is_a_warning_with_an_example():
     sketch = with_table("Amount\tTeam\tLevel\n< -5\t\tLow\n> -5\t\tHigh\n-5\tSales\tLow")
+    sketch.ask(required("amount", "number"), required("team"))
     [(node, text)] = sketch.problems(errors=False)
     assert node == "table"
     assert text.startswith("No row fits “Amount: -5, Team: anything else”.")
 
 
 def test_a_choice_has_no_gap_once_all_its_values_have_a_row():
-    assert flaws_of(with_table("Size\tLevel\nSmall\tLow\nNot sure, really\tHigh")) == []
+    sketch = Sketch().ask(required("size", "select", values=SIZES))
+    assert flaws_of(with_table("Size\tLevel\nSmall\tLow\nNot sure, really\tHigh", sketch)) == []
 
 
 def test_an_overlap_is_an_error_only_if_one_row_may_fit():
