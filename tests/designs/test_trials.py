@@ -325,7 +325,7 @@ def test_a_task_is_answered_for_each_row_in_any_order(user):
 
 
 def test_a_table_decides_by_itself_and_the_story_says_how(user):
-    sketch = with_table(LEVELS)
+    sketch = with_table(LEVELS, Sketch().ask(question("amount", "number")))
     assert told(sketch, script_of(user, answers=answers(amount=700)))[-2] == "Level: High"
     assert "No row of the table" in told(sketch, script_of(user))[-1]
 
