@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from uuid import UUID
 
+from orchestra.core.graph.document import BEGIN
 from orchestra.core.graph.graph import Graph
 from orchestra.core.kernel.host import Fault
 from orchestra.core.kernel.triggers.migration import DryRunPassed, Migrate
@@ -15,7 +16,7 @@ from orchestra.engine.arguments import By, Id, author
 from orchestra.engine.turn.deferred import collector_for
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import InvalidInput, NotFound
-from orchestra.models import Event, Instance, Release, Task, WorkflowVersion
+from orchestra.models import Event, Instance, Release, Task, Token, WorkflowVersion
 from orchestra.store import locks, versions
 from orchestra.tracing import traced
 
@@ -52,6 +53,8 @@ def migrate(
             raise InvalidInput(f"The target has no node {show(node)}. {suggest(node, graph.nodes)}")
 
     def prepare() -> Migrate:
+        if graph.document.release:
+            _check_values(using, target.id, graph, renames)
         versions.store(using, graph)
         number = WorkflowVersion.objects.using(using).get(pk=graph.version).number
         return Migrate(
@@ -93,6 +96,39 @@ def _check_subject(instance: Instance, graph: Graph) -> None:
     wanted = definition.subject
     if wanted and not (model and issubclass(model, wanted._meta.concrete_model)):
         raise InvalidInput(f"That release is about a {wanted.__name__}, and the instance is not.")
+
+
+def _check_values(using: str, id: UUID, graph: Graph, renames: Mapping[str, str]) -> None:
+    """Refuse a release that relies on a value which the instance lacks and can no longer get."""
+    # A site that designs nothing never loads these.
+    from orchestra.designs import migrating  # noqa: PLC0415
+    from orchestra.designs.setting import Setting  # noqa: PLC0415
+
+    instance = Instance.objects.using(using).defer("memo").get(pk=id)
+    tokens = Token.objects.using(using).filter(instance=id).live().only("node", "locals")
+    nodes = {token.node for token in tokens}
+    if instance.status == Instance.Status.QUEUED:
+        nodes.add(BEGIN)
+    if not nodes or instance.version_id == graph.version:
+        return  # The kernel says why it cannot be moved.
+    moves = Event.objects.using(using).filter(instance=id, kind=Event.Kind.MIGRATED)
+    earlier = [
+        instance.version_id,
+        *(data.get("former") for data in moves.values_list("data", flat=True)),
+    ]
+    stored = Release.objects.using(using).select_related("design").defer("design__draft")
+    releases = {one.version_id: one for one in stored.filter(version__in=[graph.version, *earlier])}
+
+    def position(version: str, at: set[str]) -> migrating.Position:
+        setting = Setting.of(releases[version].design, releases[version].blueprint)
+        return migrating.Position(setting, versions.load(using, version), at)
+
+    are_known = all(one in releases and catalogue.designs.definition(one) for one in earlier)
+    history = [position(version, nodes) for version in earlier] if are_known else []
+    target = position(graph.version, {renames.get(node, node) for node in nodes})
+    names = {*instance.variables, *(name for token in tokens for name in token.locals)}
+    if cause := migrating.why_not(target, history, names):
+        raise InvalidInput(cause)
 
 
 def _stored(using: str, instance: Instance, to: object) -> Graph:
