@@ -39,7 +39,7 @@ def publish(
     unless `despite_trials` is True or has that trial's name.
     """
     # A site that designs nothing never loads these.
-    from orchestra.designs import drafts, problems  # noqa: PLC0415
+    from orchestra.designs import drafts  # noqa: PLC0415
     from orchestra.designs.building import assemble  # noqa: PLC0415
     from orchestra.designs.setting import Setting  # noqa: PLC0415
     from orchestra.engine.trials import saved  # noqa: PLC0415
@@ -50,10 +50,8 @@ def publish(
     using = alias()
     drafts.check_name(design.name)
     setting = Setting.of(design)
-    if errors := [problem for problem in problems.of(setting) if problem.is_error]:
-        nodes = setting.shape.nodes
-        lines = (f"{nodes[error.node].label or error.node}: {error.text}" for error in errors)
-        raise DefinitionError(f"{design.name} cannot be published. " + "\n".join(lines))
+    if errors := _errors_of(design, design.draft):
+        raise DefinitionError(f"{design.name} cannot be published. {errors}")
     # They run before the design is locked, so that they hold up no other author.
     failed = [verdict for verdict in saved.run_all(design, setting) if verdict.problem]
 
@@ -116,14 +114,27 @@ def _activate(using: str, locked: Design, release: Release, who: Author, **detai
 
 
 def _definition_of(design: Design, release: Release) -> Definition:
-    """Return a release's definition, unless the site's code no longer has all that it needs."""
+    """Return a release's definition, unless that release could not be published now."""
     from orchestra.designs import needs  # noqa: PLC0415
 
     if (definition := catalogue.designs.definition(release.version_id)) is None:
         raise NotFound(_("The site has no toolbox “%s”.") % design.toolbox)
     if lacking := needs.lacking(design, release):
         raise Conflict(_("That release needs what the site no longer offers: %s.") % lacking)
+    if errors := _errors_of(design, release.blueprint):
+        raise Conflict(_("That release could not be published now. %s") % errors)
     return definition
+
+
+def _errors_of(design: Design, blueprint: str) -> str:
+    """List what blocks publishing a blueprint, a line for each, or return ""."""
+    from orchestra.designs import problems  # noqa: PLC0415
+    from orchestra.designs.setting import Setting  # noqa: PLC0415
+
+    setting = Setting.of(design, blueprint)
+    nodes = setting.shape.nodes
+    errors = (problem for problem in problems.of(setting) if problem.is_error)
+    return "\n".join(f"{nodes[error.node].label or error.node}: {error.text}" for error in errors)
 
 
 def _retire(using: str, design: Design, who: Author) -> None:

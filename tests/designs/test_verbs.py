@@ -8,7 +8,7 @@ from orchestra.definition.toolbox import toolboxes
 from orchestra.designs.source import releases
 from orchestra.exceptions import Conflict, DefinitionError, InvalidInput, NotFound
 from orchestra.models import Design, Release
-from tests.designs.helpers import Sketch, ending
+from tests.designs.helpers import MANAGERS, Sketch, ending, only
 from tests.helpers import fresh, writes_nothing
 
 pytestmark = pytest.mark.django_db
@@ -93,6 +93,26 @@ def test_a_release_is_not_activated_without_its_step_or_its_toolbox():
     toolboxes.clear()
     releases.forget()
     with pytest.raises(NotFound, match="no toolbox"):
+        engine.activate(old)
+
+
+@pytest.mark.parametrize("gone", ["group", "starters", "user", "workflow"])
+def test_a_release_that_could_not_be_published_now_is_not_activated(gone, manager):
+    offered = ["managers"]
+    tools = Toolbox("tools", groups=lambda tenant: offered, calls=["check"])
+    called = Sketch("check").publish()
+    sketch = Sketch(toolbox=tools).change("start", starters=("managers",) * (gone == "starters"))
+    sketch.add("task", people=MANAGERS if gone == "group" else only(manager))
+    old = sketch.add("call", workflow="check").publish()
+    Sketch(toolbox=tools).publish()
+    offered.clear()
+    if gone == "user":
+        manager.is_active = False
+        manager.save()
+    elif gone == "workflow":
+        engine.retire(called.design)
+    words = {"user": "someone who has left", "workflow": "“check”"}.get(gone, "group “managers”")
+    with writes_nothing(), pytest.raises(Conflict, match=words):
         engine.activate(old)
 
 
