@@ -54,6 +54,7 @@ class Assembly:
         self._handles: dict[str, Handle] = {}
         self._catchers: set[str] = set()
         self._group_fields = tables.group_fields(blueprint)
+        self._not_texts = forms.options_that_are_not_text(blueprint)
         self._options: dict[str, Any] = {}  # Those of the whole graph.
         self._start_form = self._form_to_start()
         nodes = [node for node in self._shape.in_order if node.id in self._shape.reachable]
@@ -270,7 +271,7 @@ class Assembly:
             case "on":
                 return handle.on(exit.outcome)
             case "way":
-                return handle.when(conditions.as_expression(exit.condition))
+                return handle.when(conditions.as_expression(exit.condition, self._not_texts))
             case "otherwise":
                 return handle.otherwise()
             case "branch":

@@ -3,7 +3,7 @@
 That language is strict. A variable of the wrong type opens an incident, and never picks a path.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from django.utils.translation import gettext, pgettext_lazy
 
@@ -55,11 +55,36 @@ def takes_a_value(comparison: Comparison | str) -> bool:
     return comparison not in (*_PRESENCE, "past", "future")
 
 
-def as_expression(condition: Condition) -> str:
+def as_expression(condition: Condition, not_texts: Mapping[str, Collection[str]]) -> str:
+    """Write a condition. `not_texts` is what `forms.options_that_are_not_text` gives."""
     if condition.expression:
         return condition.expression
     word = " and " if condition.join == "all" else " or "
-    return word.join(f"({_row(row)})" for row in condition.rows) or "false"
+    rows = (
+        _row_of_any_type(row, not_texts[row.field])
+        if row.type == "choice" and row.field in not_texts
+        else _row(row)
+        for row in condition.rows
+    )
+    return word.join(f"({row})" for row in rows) or "false"
+
+
+def _row_of_any_type(row: Row, not_texts: Collection[str]) -> str:
+    """Write a row for an imported choice, some of whose options are numbers, or yes and no.
+
+    Two lists can be compared whatever their items are, and a list is searched by its item's type.
+    """
+    path, text = row.field, values.literal("text", row.value)
+    is_filled = f'defined({path}) and {path} != null and [{path}] != [""]'
+    if row.comparison in _PRESENCE:
+        return is_filled if row.comparison == "filled" else f"not ({is_filled})"
+    if row.value not in not_texts:
+        fits = f"[{path}] == [{text}]"
+    elif row.value in ("true", "false"):
+        fits = f"[{path}] == [{row.value}]"
+    else:
+        fits = f"{path} in [{row.value}, {text}]"
+    return f"{is_filled} and {'' if row.comparison == 'is' else 'not '}({fits})"
 
 
 def _row(row: Row) -> str:

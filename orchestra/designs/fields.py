@@ -180,6 +180,11 @@ def private_answers(blueprint: Blueprint) -> set[str]:
     return names
 
 
+def private_variables(facts: FactOptions) -> set[str]:
+    """Name the private facts that are variables. A model form sets one for each of its columns."""
+    return {name for name in facts.private if name in facts.form_fields or not facts.path_of(name)}
+
+
 def results_of(tool: Tool, node: Node) -> list[Field]:
     """Describe what a toolbox's step sets, going by the annotation of its result.
 

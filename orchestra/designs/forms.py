@@ -45,6 +45,19 @@ def option_labels(blueprint: Blueprint) -> dict[str, dict[str, str]]:
     return {field.path: dict(field.choices) for field in asked if field.choices}
 
 
+def options_that_are_not_text(blueprint: Blueprint) -> dict[str, set[str]]:
+    """Give by key the options of imported choices that are numbers, or yes and no, as written."""
+    found: dict[str, set[str]] = {}
+    for node in blueprint.nodes:
+        for component in questions.components_of(getattr(node, "form", None)):
+            options = component.get("values")
+            for option in options if isinstance(options, list) else ():
+                value = option.get("value") if isinstance(option, dict) else option
+                if isinstance(value, int | float):
+                    found.setdefault(str(component.get("key")), set()).add(as_text(value))
+    return found
+
+
 def _summary(form: Form, variables: Mapping[str, Any]) -> str:
     """Join a request's first few answers, by which a list tells it from others."""
     parts = []

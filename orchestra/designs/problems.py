@@ -30,7 +30,7 @@ from orchestra.designs import (
 from orchestra.designs.assembly import Assembly, origin_of
 from orchestra.designs.blueprint import START, Condition, Node, People
 from orchestra.designs.faults import Warn, message_faults
-from orchestra.designs.fields import private_answers, results_of
+from orchestra.designs.fields import private_answers, private_variables, results_of
 from orchestra.designs.setting import Setting
 from orchestra.designs.tables import flaws
 from orchestra.designs.tables.cells import Cells
@@ -321,8 +321,13 @@ class _Check:
             yield _("A design cannot run itself.")
         elif node.workflow not in self._toolbox._calls:
             yield _("The site does not offer the workflow “%s”.") % node.workflow
-        elif not catalogue.current(node.workflow, self._setting.tenant):
+        elif not (called := catalogue.current(node.workflow, self._setting.tenant)):
             yield _("The workflow “%s” is not published.") % node.workflow
+        else:
+            for name in sorted(private_variables(self._toolbox._facts) - {*called.facts.private}):
+                field = self._fields.find(node, name) or self._fields.find(node, f"facts.{name}")
+                text = _("“%s” is private, so this workflow is not given it.")
+                yield Warn(text % (field.label if field else name))
         for task in self._shape.in_order:
             if getattr(task, "is_private", False) and node.id in self._shape.after(task.id):
                 text = _("The answers to “%s” are private, so this workflow is not given them.")
@@ -417,8 +422,12 @@ class _Check:
                 elif field.choices and row.value not in dict(field.choices):
                     text = _("“%s” no longer has the choice that is tested.")
                     yield OfAField(text % field.label)
-        if len(conditions.as_expression(condition)) > MAX_LENGTH:
+        if len(conditions.as_expression(condition, self._not_texts)) > MAX_LENGTH:
             yield _("A condition is too long. Split it over two choices.")
+
+    @cached_property
+    def _not_texts(self) -> dict[str, set[str]]:
+        return forms.options_that_are_not_text(self._setting.blueprint)
 
     def _reading(self, node: Node, path: str, type: str = "") -> Iterator[str]:
         """Check a field that a node reads, and that must be of a type if one is given."""
@@ -449,9 +458,7 @@ class _Check:
 
     @cached_property
     def _private_variables(self) -> set[str]:
-        """A model form sets a variable for each of its columns, so for a private fact too."""
-        facts = self._toolbox._facts
-        return private_answers(self._setting.blueprint) | (facts.form_fields.keys() & facts.private)
+        return private_answers(self._setting.blueprint) | private_variables(self._toolbox._facts)
 
     def _text(self, node: Node, text: str) -> Iterator[str]:
         for placeholder in PLACEHOLDER.findall(text):

@@ -398,3 +398,43 @@ def test_a_called_design_may_end_at_once_at_an_end_that_is_not_tested():
     sketch = Sketch(toolbox=Toolbox("tools", calls=["check"])).add("call", workflow="check")
     sketch.add("choice").test("choice", when("call", "choice", "is", "bad")).publish()
     assert ending(engine.start("leave")) == "Done"
+
+
+@pytest.mark.parametrize("keeps_it_private", [False, True])
+def test_a_called_workflow_gets_a_private_fact_only_if_it_keeps_it_so(manager, keeps_it_private):
+    own = Toolbox("own", private_facts=["salary"] if keeps_it_private else [])
+    Sketch("check", toolbox=own).add("task", people=MANAGERS).publish()
+    fields = {"salary": forms.IntegerField(), "why": forms.CharField()}
+    start_form = type("Form", (forms.Form,), fields)
+    tools = Toolbox("tools", start_form=start_form, private_facts=["salary"], calls=["check"])
+    sketch = Sketch(toolbox=tools).add("call", workflow="check")
+    warning = ("call", "“Salary” is private, so this workflow is not given it.")
+    assert sketch.problems(errors=False) == ([] if keeps_it_private else [warning])
+    sketch.publish()
+    child = engine.start("leave", variables={"salary": 9, "why": "Rest"}).children.get()
+    assert child.variables == {"salary": 9 if keeps_it_private else None, "why": "Rest"}
+
+
+@pytest.mark.parametrize(
+    ("comparison", "value", "fitting"),
+    [
+        ("is", "1", ["1"]),
+        ("is", "0.1", ["0.1"]),
+        ("is", "other", ["other"]),
+        ("is_not", "0", ["1", "0.1", "other"]),
+        ("filled", "", ["0", "1", "0.1", "other"]),
+        ("empty", "", [""]),
+    ],
+)
+def test_a_choice_whose_options_are_numbers_can_be_tested(manager, comparison, value, fitting):
+    options = [{"value": one, "label": f"Size {one}"} for one in (0, 1, 0.1, "other")]
+    sketch = Sketch().add(
+        "task", people=MANAGERS, form=form(question("size", "select", values=options))
+    )
+    sketch.add("choice").test("choice", when("size", "choice", comparison, value))
+    sketch.add("end", "fits", on=("choice", "way:1")).publish()
+    endings = {}
+    for chosen in ("", "0", "1", "0.1", "other"):
+        answer(instance := engine.start("leave"), "task", by=manager, size=chosen)
+        endings[chosen] = ending(instance)
+    assert endings == {one: "Fits" if one in fitting else "Done" for one in endings}

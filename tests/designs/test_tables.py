@@ -465,3 +465,11 @@ def test_a_condition_on_a_result_that_no_row_gives_is_marked():
     assert sketch.problems(errors=False) == [
         ("choice", "No row of the table gives “Dear” as “Level”.")
     ]
+
+
+def test_a_choice_whose_options_are_numbers_decides():
+    sizes = [{"value": 1, "label": "Whole"}, {"value": 0.5, "label": "Half"}]
+    sketch = Sketch().ask(required("size", "select", values=sizes))
+    with_table("Size\tLevel\nWhole\tHigh\nHalf\tLow", sketch).publish()
+    levels = [start(size=size).variables.get("level") for size in (1, 0.5, Decimal("0.5"))]
+    assert levels == ["High", "Low", "Low"]

@@ -23,6 +23,7 @@ from orchestra.designs.tables.grid import Column, Grid, folded
 from orchestra.exceptions import Fatal, InvalidInput
 from orchestra.formats import dmn
 from orchestra.formats.deciding import Decider
+from orchestra.formats.forms.conversions import as_text
 from orchestra.words import as_the_site, in_words
 
 
@@ -135,6 +136,8 @@ class _TableDecider(Decider):
 
 def _as_type(type: str, value: Any) -> Any:
     """Convert a value that is not empty. Return None if it is of another type."""
+    if type == "choice" and isinstance(value, int | float | Decimal):  # An imported option.
+        return as_text(value)
     if isinstance(value, bool) or type == "boolean":
         return value if isinstance(value, bool) and type == "boolean" else None
     if type == "number":

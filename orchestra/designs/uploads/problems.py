@@ -30,6 +30,7 @@ from orchestra.designs import forms, people
 from orchestra.designs.assembly import origin_of
 from orchestra.designs.blueprint import START, Node
 from orchestra.designs.faults import Warn, message_faults
+from orchestra.designs.fields import private_variables
 from orchestra.designs.setting import Setting
 from orchestra.designs.uploads import loops
 from orchestra.designs.uploads.assembly import UploadAssembly
@@ -363,8 +364,7 @@ class FileCheck:
         """The names of the private facts and answers that are variables."""
         alike = self._fields.by_path.items()
         answers = {path for path, fields in alike if any(field.is_private for field in fields)}
-        facts = self._toolbox._facts
-        return answers | {name for name in facts.private if not facts.path_of(name)}
+        return answers | private_variables(self._toolbox._facts)
 
     def _of_the_paths(self) -> Iterator[tuple[str, str]]:
         for id in loops.without_a_wait(self._graph):

@@ -12,7 +12,7 @@ from django.db.models import Model
 from django.utils import timezone
 
 from orchestra.core.expressions import EvaluationError, Reading, parse
-from orchestra.core.graph.document import BEGIN
+from orchestra.core.graph.document import BEGIN, is_release
 from orchestra.core.kernel import clocks
 from orchestra.core.kernel.host import Call, Fault
 from orchestra.core.kernel.state import InstanceState, LanePlace, TokenState
@@ -134,12 +134,26 @@ def new_child(
         "tenant": parent.tenant,
     }
     child = new_instance(definition, now, started_by_id=parent.started_by_id, **family, **columns)
-    child.variables = {**child.variables, **inputs}
+    child.variables = {**child.variables, **inputs, **_withheld(parent, definition, inputs)}
     clocks.set_up(child, *times)
     if definition.lane:
         child.put_in_lane(place_or_fault(using, child, definition.lane))
         child.status = InstanceStatus.QUEUED
     return child
+
+
+def _withheld(parent: InstanceState, called: Definition, inputs: Variables) -> Variables:
+    """Return a null for each private fact that a design would pass to a workflow that shows it.
+
+    Which facts are private is no part of a release, so its graph cannot leave them out.
+    """
+    if not is_release(parent.version_id):
+        return {}
+    if (caller := catalogue.for_instance(parent)) is None:
+        message = f"The toolbox of {parent.workflow!r} is not in this code."
+        raise Fault(kind=IncidentKind.DEPLOYMENT, message=message)
+    exposed = set(caller.facts.private) - set(called.facts.private)
+    return dict.fromkeys(sorted(exposed & inputs.keys()))
 
 
 def place_or_fault(using: str, instance: InstanceState, lane: Lane) -> LanePlace:
