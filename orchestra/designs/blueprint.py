@@ -33,6 +33,16 @@ ID = r"^[a-z][a-z0-9_]{0,39}$"
 SET_BESIDE_A_FILE = {"label", "stage", "instructions", "text", "people", "excluded", "form", "due"}
 SET_BESIDE_A_FILE |= {"reminder", "is_private", "withdrawable", "tool", "settings"}
 SET_BESIDE_A_FILE |= {"is_offered", "starters", "cron", "zone"}
+# Those of them that BPMN cannot say, and that an export keeps in the attribute `orchestra:design`.
+KEPT_IN_AN_EXPORT = {
+    "stage",
+    "is_private",
+    "withdrawable",
+    "is_offered",
+    "starters",
+    "cron",
+    "zone",
+}
 
 
 def _storable(text: str) -> str:

@@ -12,9 +12,10 @@ from django.utils.translation import gettext as _
 
 from orchestra.designs import blueprint as parts
 from orchestra.designs.assembly import Assembly
-from orchestra.designs.blueprint import START, Node
+from orchestra.designs.blueprint import KEPT_IN_AN_EXPORT, START, Node
 from orchestra.designs.setting import Setting
 from orchestra.designs.uploads.assembly import UploadAssembly
+from orchestra.designs.uploads.outline import Outline, own_settings
 from orchestra.exceptions import InvalidInput
 from orchestra.formats.bpmn import writing, xml
 
@@ -43,12 +44,17 @@ def _of_an_upload(setting: Setting) -> dict[str, bytes]:
     document = parseString(upload.diagram.encode())
     elements = {one.getAttribute("id"): one for one in _elements_of(document)}
     companions = upload.decisions | upload.forms
+    plain_nodes = Outline(built.reading).plain_nodes
     is_edited = False
     for node in setting.blueprint.nodes:
         base = built.outlined.get(node.id, node)
         element = elements.get(reader.picture.origins.get(node.id))
         if element is None:
             continue
+        if node.model_dump(include=KEPT_IN_AN_EXPORT) != base.model_dump(include=KEPT_IN_AN_EXPORT):
+            own = own_settings(node, plain_nodes[node.id])
+            _keep_settings(element, node.model_dump(include=KEPT_IN_AN_EXPORT & own.keys()))
+            is_edited = True
         if node.label != base.label:
             element.setAttribute("name", _plain(node.label))
             is_edited = True
@@ -85,6 +91,8 @@ def _of_a_built_design(setting: Setting) -> dict[str, bytes]:
     companions = {}
     for node in (node for node in setting.shape.in_order if node.id in elements):
         element = elements[":begin" if node is start else node.id]
+        if kept := node.model_dump(include=KEPT_IN_AN_EXPORT, exclude_defaults=True):
+            _keep_settings(elements[node.id], kept)
         if isinstance(node, parts.ForPeople) and node.instructions:
             _document(element, node.instructions)
         owner = start if getattr(node, "corrects", False) else node
@@ -96,6 +104,15 @@ def _of_a_built_design(setting: Setting) -> dict[str, bytes]:
             companions[f"{node.id}.dmn"] = _decision_file(node)
             _refer_to_the_decision(element, node)
     return {f"{setting.name}.bpmn": document.toxml(encoding="UTF-8"), **companions}
+
+
+def _keep_settings(element: Any, settings: dict[str, Any]) -> None:
+    """Write the settings that BPMN cannot say, in place of any that the element has."""
+    if element.hasAttributeNS(xml.OURS, "design"):
+        element.removeAttributeNS(xml.OURS, "design")
+    if not element.ownerDocument.documentElement.hasAttribute("xmlns:orchestra"):
+        element.setAttribute("xmlns:orchestra", xml.OURS)
+    element.setAttribute("orchestra:design", json.dumps(settings))
 
 
 def _elements_of(document: Any) -> list[Any]:

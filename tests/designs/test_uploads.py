@@ -24,6 +24,7 @@ from tests.designs.test_trials import answers, move, script_of, told
 from tests.factories import UserFactory
 from tests.formats.bpmn.drawing import flow_if, timer, zeebe
 from tests.formats.bpmn.test_running import ext, file
+from tests.testapp.models import Contract
 
 pytestmark = pytest.mark.django_db
 
@@ -461,3 +462,45 @@ def test_a_files_call_passes_on_no_private_answer(tools, manager):
     instance = engine.start("claim", variables={"amount": 5})
     engine.complete(instance.tasks.get(), data={"notes": "Unreliable"}, by=manager)
     assert instance.children.get().variables == {"amount": 5, "notes": None}
+
+
+def test_what_bpmn_cannot_say_comes_back_in_a_new_design(tools):
+    built = Sketch("claim", toolbox=tools).change(START, starters=("managers",), stage="New")
+    built.add("task", people=MANAGERS, form=form(question("notes")))
+    built.change("task", is_private=True, withdrawable=True, stage="Checking")
+    again = Uploaded(exports.as_files(built.setting), tools).blueprint
+    assert again.node("task").is_private
+    assert again.node("task").withdrawable
+    assert again.node("task").stage == "Checking"
+    assert again.start.starters == ("managers",)
+    built.change(START, is_offered=False, cron="0 9 * * 1", zone="Europe/Paris")
+    start = Uploaded(exports.as_files(built.setting), tools).blueprint.start
+    assert (start.is_offered, start.cron, start.zone) == (False, "0 9 * * 1", "Europe/Paris")
+
+
+def test_an_uploaded_task_is_exported_as_private_as_it_now_is(claim, tools):
+    for is_private in (True, False):
+        claim.change("review", is_private=is_private)
+        claim = Uploaded(exports.as_files(claim.setting), tools)
+        assert claim.blueprint.node("review").is_private == is_private
+
+
+@pytest.mark.parametrize("text", ["[", "[]", '{"is_private": "very"}', '{"kind": "end"}'])
+def test_exported_settings_that_cannot_be_read_are_refused(text):
+    own = f'xmlns:o="urn:django-orchestra:bpmn:1" o:design="{escape(text)}"'
+    with pytest.raises(InvalidInput, match="“Review” has settings that cannot be read"):
+        Uploaded(file(f'<userTask id="review" name="Review" {own}/>'))
+
+
+def test_a_files_form_cannot_show_a_private_column_that_the_start_form_sets(manager):
+    start_form = forms.modelform_factory(Contract, fields=["amount", "risk"])
+    shown = form({"type": "text", "text": "{{risk}}"}) | {"id": "shown"}
+    task = '<userTask id="review" c:candidateGroups="managers" c:formRef="shown"/>'
+    files = {"a.bpmn": file(task), "shown.form": json.dumps(shown).encode()}
+    draft = Uploaded(files, Toolbox("c", start_form=start_form, private_facts=["risk"]))
+    assert "“risk” is private" in draft.errors()
+
+
+def test_a_task_stays_private_if_a_newer_file_has_lost_that_setting(claim, tools):
+    exported = exports.as_files(claim.change("review", is_private=True).setting)
+    assert Uploaded(exported, tools).upload(expenses()).blueprint.node("review").is_private

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
@@ -15,6 +16,7 @@ from orchestra.definition.toolbox import Toolbox
 from orchestra.designs import blueprint as parts
 from orchestra.designs.assembly import origin_of
 from orchestra.designs.blueprint import (
+    KEPT_IN_AN_EXPORT,
     MAX_LABEL,
     MAX_TEXT,
     SET_BESIDE_A_FILE,
@@ -50,14 +52,17 @@ def replace_the_draft(setting: Setting, upload: Upload) -> Uploaded:
     old = setting.blueprint
     outline = Outline(readings.read(upload, setting.toolbox))
     # The old file tells what the author has changed. Of a design that was built, that is all.
-    before = Outline(readings.read(old.upload, setting.toolbox)).nodes if old.upload else {}
+    earlier = Outline(readings.read(old.upload, setting.toolbox)) if old.upload else None
+    before = earlier.nodes if earlier else {}
     nodes, remarks = [], []
     for id, node in outline.nodes.items():
-        own = _own_settings(old.by_id[id], before.get(id)) if id in old.by_id else {}
+        own = own_settings(old.by_id[id], before.get(id)) if id in old.by_id else {}
+        if earlier and id in old.by_id:  # A modeller may have dropped what an export kept.
+            own |= own_settings(old.by_id[id], earlier.plain_nodes.get(id))
         if not old.upload:  # A file that was exported from it has its names, or newer ones.
             own = {name: value for name, value in own.items() if not _says(node, name)}
         kept = {name: value for name, value in own.items() if name in type(node).model_fields}
-        if id in before and kept.keys() & _own_settings(node, before[id]).keys():
+        if id in before and kept.keys() & own_settings(node, before[id]).keys():
             text = _("“%s” keeps what was set here, although the file has changed it too.")
             remarks += [text % name_of_node(old.by_id[id])] if node != node.changed(**kept) else []
         if old.upload and len(kept) < len(own):
@@ -68,7 +73,7 @@ def replace_the_draft(setting: Setting, upload: Upload) -> Uploaded:
             remarks.append(text % name_of_node(node))
         nodes.append(node.changed(**kept))
     for node in old.nodes if old.upload else ():
-        if node.id not in outline.nodes and _own_settings(node, before.get(node.id)):
+        if node.id not in outline.nodes and own_settings(node, before.get(node.id)):
             text = _("“%s” is no longer in the file, and its settings have gone with it.")
             remarks.append(text % name_of_node(node))
     return Uploaded(outline.blueprint(old.label, upload, nodes), remarks)
@@ -89,12 +94,12 @@ def verified(setting: Setting) -> Blueprint:
     if {node.id: node.kind for node in old.nodes} != {i: n.kind for i, n in outline.nodes.items()}:
         raise InvalidInput(_("The design’s steps are not those of the BPMN file that it holds."))
     nodes = [
-        node.changed(**_own_settings(old.by_id[id], node)) for id, node in outline.nodes.items()
+        node.changed(**own_settings(old.by_id[id], node)) for id, node in outline.nodes.items()
     ]
     return outline.blueprint(old.label, old.upload, nodes)
 
 
-def _own_settings(node: Node, base: Node | None) -> dict[str, Any]:
+def own_settings(node: Node, base: Node | None) -> dict[str, Any]:
     """Return the settings in which a node differs from `base`, or else from the defaults."""
     fields = type(node).model_fields
     return {
@@ -123,7 +128,8 @@ class Outline:
             raise InvalidInput(_("A design can have at most %d steps.") % parts.MAX_NODES)
         self._forms = {use.node or START: use for use in reader.forms}
         self._exits = self._find_the_exits()
-        self.nodes = {id: self._node(id, made) for id, made in self._made.items()}
+        self.plain_nodes = {id: self._node(id, made) for id, made in self._made.items()}
+        self.nodes = {id: self._as_exported(node) for id, node in self.plain_nodes.items()}
 
     def blueprint(self, label: str, upload: Upload, nodes: list[Node]) -> Blueprint:
         details = {id: digest(self._details(id))[:12] for id in self.nodes}
@@ -166,6 +172,18 @@ class Outline:
         if main["kind"] == "end" and not main.get("scope"):
             return parts.End.checked(kind="end", **common)
         return parts.Drawn.checked(kind="drawn", tag=getattr(element, "tag", ""), **common)
+
+    def _as_exported(self, node: Node) -> Node:
+        """Give a node the settings that an export has kept on its element."""
+        if (text := self._reading.kept_settings.get(node.id)) is None:
+            return node
+        with suppress(ValueError, RecursionError, InvalidInput):
+            kept = json.loads(text)
+            if isinstance(kept, dict) and kept.keys() <= KEPT_IN_AN_EXPORT:
+                own = type(node).model_fields  # The element may now be of another kind.
+                return node.changed(**{name: kept[name] for name in kept if name in own})
+        text = _("“%s” has settings that cannot be read. Export the design again.")
+        raise InvalidInput(text % name_of_node(node))
 
     def _of_the_start(self) -> dict[str, Any]:
         reader = self._reader

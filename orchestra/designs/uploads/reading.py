@@ -28,6 +28,7 @@ class Reading(NamedTuple):
     reader: Reader
     forms: FormFolder
     start_form: Any  # The toolbox's, or else the file's, or None.
+    kept_settings: dict[str, str]  # By node, as JSON: what an export has kept that BPMN cannot say.
 
     def in_words(self, problem: Problem) -> str:
         """Return a problem's message, with the diagram's names in place of ids."""
@@ -61,6 +62,8 @@ def _read(upload: Upload, toolbox: Toolbox) -> Reading:
     if sum(element.tag == "sequenceFlow" for element in contents) > MAX_FLOWS:
         raise InvalidInput(_("A design can have at most %d paths.") % MAX_FLOWS)
     ids = _ids_of(chosen, contents)
+    # They are taken off the elements, since the ordinary reader would report them as ignored.
+    kept = {ids[one]: text for one in contents if (text := one.attrib.pop("orchestra:design", ""))}
     reader = process.read(file, chosen, dialects.detect(file, None), ids)
     for element in (element for element in contents if element.tag in elements.NODES):
         reader.picture.origins.setdefault(ids[element], element.get("id", ""))
@@ -68,7 +71,7 @@ def _read(upload: Upload, toolbox: Toolbox) -> Reading:
     decisions = [text.encode() for text in upload.decisions.values()]
     options = {"subject": toolbox._facts.subject, "start_form": toolbox._facts.start_form}
     Companions(decisions or None, forms, external=False).apply(reader, options)
-    return Reading(reader, forms, options["start_form"])
+    return Reading(reader, forms, options["start_form"], kept)
 
 
 def _process_of(upload: Upload, file: xml.File) -> Element:
