@@ -48,7 +48,15 @@ _COMPARISONS = {
 
 def comparisons(type: ValueType) -> dict[str, str]:
     """Give the words for each comparison that suits a type, the most usual first."""
-    return {name: str(words) for name, words in (_COMPARISONS.get(type, {}) | _PRESENCE).items()}
+    return {name: str(words) for name, words in _words_for(type).items()}
+
+
+def suits(type: ValueType, comparison: str) -> bool:
+    return comparison in _words_for(type)
+
+
+def _words_for(type: ValueType) -> Mapping[str, object]:
+    return _COMPARISONS.get(type, {}) | _PRESENCE
 
 
 def takes_a_value(comparison: Comparison | str) -> bool:
@@ -114,7 +122,7 @@ def in_words(condition: Condition, field_at: Callable[[str], Field | None]) -> s
     phrases = []
     for row in condition.rows:
         field = field_at(row.field) or Field(row.field, row.field, row.type)
-        words = [field.label, comparisons(row.type).get(row.comparison, "")]
+        words = [field.label, str(_words_for(row.type).get(row.comparison, ""))]
         if takes_a_value(row.comparison):
             words.append(values.spoken_value(row.type, row.value, field.choices))
         phrases.append(" ".join(words))

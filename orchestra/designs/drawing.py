@@ -1,10 +1,12 @@
 """A blueprint's diagram as its author sees it: a shape for each node, and a flow for each exit."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from threading import Lock
 from typing import Any, ClassVar
 from xml.etree.ElementTree import Element, tostring
 
+from cachetools import LRUCache, cached
 from django.utils import translation
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
@@ -70,6 +72,22 @@ class _CaptionsWithButtons(_Captions):
     button_size: ClassVar[float] = _BUTTON
 
 
+def _what_takes_room(graph: Graph, captions: _Captions) -> Hashable:
+    """Return all on which a layout depends. A box has one size, whatever its name is."""
+    nodes = tuple(
+        (id, node.kind, captions.under(node) if node.traits.shape == "box" else captions.labels[id])
+        for id, node in graph.nodes.items()
+    )
+    flows = tuple((flow.id, captions.of_flow(flow)) for flow in graph.document.flows)
+    return nodes, flows, captions.button_size
+
+
+@cached(LRUCache(16), key=_what_takes_room, lock=Lock())
+def _layout(graph: Graph, captions: _Captions) -> Layout:
+    """Lay a diagram out. Opening a step moves nothing, and neither do most changes to one."""
+    return lay_out(graph, captions)
+
+
 class Drawing:
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
@@ -89,7 +107,7 @@ class Drawing:
         icons = {id: _LOOKS[node.kind][2] for id, node in nodes.items()}
         kind = _CaptionsWithButtons if buttons else _Captions
         captions = kind(self._graph, self._labels, translation, self._remarks, icons)
-        layout = lay_out(self._graph, captions)
+        layout = _layout(self._graph, captions)
         canvas = svg.render(self._graph, captions, layout, marks)
         for group in canvas.iterfind("g[@data-node]"):  # A merge or a join has no caption.
             next(group.iter("title")).text = name_of_node(nodes[group.attrib["data-node"]])

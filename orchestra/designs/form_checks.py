@@ -124,7 +124,7 @@ def _of_a_condition(
     for row in question.shown_if.rows:
         if (field := fields.get(row.field)) is None:
             yield gone
-        elif field.type != row.type or row.comparison not in conditions.comparisons(row.type):
+        elif field.type != row.type or not conditions.suits(row.type, row.comparison):
             yield _("“%(question)s” depends on an answer that is now of another kind.")
         elif not conditions.takes_a_value(row.comparison):
             continue

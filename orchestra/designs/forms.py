@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from django.utils.text import Truncator
@@ -18,13 +18,21 @@ from orchestra.formats.forms.files import FormFile, read_json
 from orchestra.words import in_words
 
 EMPTY: Form = {"type": "default", "components": []}
+MAX_CACHED_FORM = 20_000  # Characters.
 MAX_IN_A_SUMMARY = 3
 MAX_SUMMARY_PART = 50
 
 
 def read(form: Form) -> FormFile:
-    file = read_json(json.dumps(form), is_designed=True)
-    extras = {"roster_of": Roster, "summary": staticmethod(partial(_summary, form))}
+    """Read a form. Each page of the editor reads them all, so the short ones are kept."""
+    text = json.dumps(form)
+    return _read(text) if len(text) <= MAX_CACHED_FORM else _read.__wrapped__(text)
+
+
+@lru_cache(maxsize=128)
+def _read(text: str) -> FormFile:
+    file = read_json(text, is_designed=True)
+    extras = {"roster_of": Roster, "summary": staticmethod(partial(_summary, json.loads(text)))}
     return replace(file, form_class=type("Form", (file.form_class,), extras))
 
 

@@ -414,7 +414,7 @@ class _Check:
             yield from self._reading(node, row.field, row.type)
             if (field := self._fields.find(node, row.field)) is None:
                 continue
-            if row.comparison not in conditions.comparisons(row.type):
+            if not conditions.suits(row.type, row.comparison):
                 yield _("“%s” cannot be compared in that way.") % field.label
             elif conditions.takes_a_value(row.comparison):
                 if values.parsed(row.type, row.value) is None:

@@ -1,10 +1,13 @@
 """The form of a node's panel. Its sections add their inputs, and say what each does to a draft."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from html import escape
 from typing import Any
 
 from django import forms
+from django.forms.utils import flatatt
+from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
 from orchestra.admin.designer.editing import Editing
@@ -134,12 +137,31 @@ class Panel(forms.Form):
         return blueprint
 
 
+class _Select(forms.Select):
+    """Writes its options with no template for each, since a list may have one for every step."""
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        chosen = self.format_value(value) or []
+
+        def written(choices: Any) -> Iterator[str]:
+            for key, label in choices:
+                if isinstance(label, list | tuple):
+                    options = "".join(written(label))
+                    yield f'<optgroup label="{escape(str(key))}">{options}</optgroup>'
+                else:
+                    mark = " selected" if str(key) in chosen else ""
+                    yield f'<option value="{escape(str(key))}"{mark}>{escape(str(label))}</option>'
+
+        attributes = flatatt({"name": name, **self.build_attrs(self.attrs, attrs)})
+        return mark_safe(f"<select{attributes}>{''.join(written(self.choices))}</select>")
+
+
 def digest_of(node: Node) -> str:
     return digest(node.model_dump_json())
 
 
 def select(label: str, choices: Any, *, saves: bool = False, required: bool = True) -> forms.Field:
-    widget = forms.Select(AT_ONCE if saves else None)
+    widget = _Select(AT_ONCE if saves else None)
     return forms.ChoiceField(label=label, choices=choices, required=required, widget=widget)
 
 

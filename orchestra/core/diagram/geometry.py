@@ -45,6 +45,8 @@ class Layout:
 
 def lines_of(text: str, columns: int = 16, most: int = 3) -> list[str]:
     """Wrap text into at most `most` lines, with an ellipsis if it is cut. CJK text wraps sooner."""
+    if len(text) <= columns and text.isascii() and text.isprintable() and text == text.strip():
+        return [text] if text else []  # Most captions are short, and wrapping is slow.
     wide = any(unicodedata.east_asian_width(char) in "WF" for char in text)
     lines = wrap(text, columns // 2 + 1 if wide else columns)
     return lines if len(lines) <= most else [*lines[: most - 1], lines[most - 1][:-1] + "…"]

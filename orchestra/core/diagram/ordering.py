@@ -85,6 +85,8 @@ def _crossings(links: list[Link]) -> int:
     Going down one side of the channel and up the other makes a ring, of which each link is a chord.
     Two chords cross if their ends alternate.
     """
+    if len(links) < 2:
+        return 0
 
     def on_the_ring(port: Port) -> float:
         return _height(port) if port.on_the_right else 1e9 - _height(port)

@@ -101,9 +101,10 @@ def _move_towards_neighbours(row: Row, rows: dict[Cell, Row]) -> None:
                 distances[link.turns_back].append(other.y - port.y)
     # Links that turn back count only if the row has no others.
     if wanted := distances[False] or distances[True]:
-        up = min(map(_room, row.over), default=float("inf"))
-        down = min(map(_room, row.under), default=float("inf"))
-        row.move(max(-up, min(median_low(wanted), down)))
+        if (distance := median_low(wanted)) > 0:
+            row.move(min([distance, *map(_room, row.under)]))
+        elif distance < 0:
+            row.move(-min([-distance, *map(_room, row.over)]))
 
 
 def _lower_boundary_ports(cell: Cell, next_below: Cell | None) -> None:
