@@ -10,10 +10,11 @@ from tests.helpers import missing
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 # An admin theme changes its colours from a script, a frame later, and may fade them in.
+# A fade in a hidden part of the page never ends by itself.
 COLOURS_HAVE_SETTLED = """async () => {
   await new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)));
-  const fades = document.getAnimations().filter((one) => one instanceof CSSTransition);
-  await Promise.allSettled(fades.map((fade) => fade.finished));
+  const fades = () => document.getAnimations().filter((one) => one instanceof CSSTransition);
+  for (let round = 0; round < 10 && fades().length; round++) fades().forEach((one) => one.finish());
 }"""
 
 
