@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from orchestra import beat
 from orchestra.core.values.calendars import Calendar
 from orchestra.definition.context import Context
+from orchestra.definition.function_context import FunctionContext
 from orchestra.definition.notices import Notice
 from orchestra.definition.options import ForEach, Lane, Limit, Quorum, Retry, Schedule
 from orchestra.definition.resources import resource
@@ -30,6 +31,7 @@ __all__ = [
     "Context",
     "Decisions",
     "ForEach",
+    "FunctionContext",
     "Lane",
     "Limit",
     "Node",

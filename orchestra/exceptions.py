@@ -6,6 +6,7 @@ from typing import Any
 
 __all__ = [
     "AlreadyRunning",
+    "Cancelled",
     "Changed",
     "Conflict",
     "DecisionError",
@@ -16,6 +17,7 @@ __all__ = [
     "OrchestraError",
     "RetryLater",
     "StepError",
+    "StepFailed",
 ]
 
 
@@ -73,6 +75,21 @@ class StepError(Exception):
 
     def __str__(self) -> str:
         return f"{self.code}: {self.message}" if self.message else str(self.code)
+
+
+class StepFailed(Exception):
+    """Raised in a function when a step with `on_failure="fail"` has run out of attempts."""
+
+
+class Cancelled(BaseException):
+    """Raised at a function's `await` when it is stopped. The function may then clean up.
+
+    `.cause` is "cancel", "timeout" or "failure", or "withdrawn" if the instance goes on.
+    """
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
 
 
 class Fatal(Exception):

@@ -1,7 +1,17 @@
 """The methods that add nodes to a workflow or to a scope in it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, Unpack, overload
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    Literal,
+    Protocol,
+    TypedDict,
+    Unpack,
+    overload,
+)
 
 from django.utils.functional import Promise
 
@@ -11,15 +21,16 @@ from orchestra.core.graph.problems import Problem
 from orchestra.core.values.calendars import WorkingTime
 from orchestra.core.values.mistakes import show
 from orchestra.definition.context import Context, Expression, Subject
+from orchestra.definition.function_context import FunctionContext
 from orchestra.definition.normalizing import normalize, people_as_expression
 from orchestra.definition.options import Duration, ForEach, Limit, Quorum, Retry
-from orchestra.definition.wiring import Label, Node, Result, Step, Watchable
+from orchestra.definition.wiring import Arguments, Label, Node, Result, Step, Watchable
 
 if TYPE_CHECKING:
     from orchestra.formats.dmn import Decisions
 
 People = Iterable[Any] | Callable[[Context[Subject]], Iterable[Any]] | None
-Handler = Callable[[Context[Subject]], Result]
+Function = Callable[Concatenate[FunctionContext, ...], Coroutine[Any, Any, Any]]
 Due = Duration | WorkingTime | Expression[Subject] | None
 Policy = Literal["all", "reachable"] | Quorum
 
@@ -44,6 +55,12 @@ class StepOptions(ActivityOptions, total=False):
     limit: Limit | None
 
 
+class StepDecorator(Protocol[Subject]):
+    def __call__(
+        self, fn: Callable[Concatenate[Context[Subject], Arguments], Result], /
+    ) -> Step[Subject, Result, Arguments]: ...
+
+
 class Builder(Generic[Subject]):
     def __init__(self, draft: Draft, scope: str | None) -> None:
         self._draft = draft
@@ -54,12 +71,16 @@ class Builder(Generic[Subject]):
 
     @overload
     def step(
-        self, fn: Handler[Subject, Result], *, id: str | None = None, **options: Unpack[StepOptions]
-    ) -> Step[Subject, Result]: ...
+        self,
+        fn: Callable[Concatenate[Context[Subject], Arguments], Result],
+        *,
+        id: str | None = None,
+        **options: Unpack[StepOptions],
+    ) -> Step[Subject, Result, Arguments]: ...
     @overload
     def step(
         self, *, id: str | None = None, **options: Unpack[StepOptions]
-    ) -> Callable[[Handler[Subject, Result]], Step[Subject, Result]]: ...
+    ) -> StepDecorator[Subject]: ...
     def step(self, fn: Any = None, *, id: str | None = None, **options: Unpack[StepOptions]) -> Any:
         """Run Python: inline in the caller's transaction, or in a worker if `background`."""
         if fn is None:
@@ -68,6 +89,24 @@ class Builder(Generic[Subject]):
         self._draft.bind_function(id, "run", fn)
         self._add("step", id, **options)
         return Step(self._draft, id, fn)
+
+    @overload
+    def function(
+        self, fn: Function, *, id: str | None = None, **options: Unpack[ActivityOptions]
+    ) -> Node[Subject]: ...
+    @overload
+    def function(
+        self, *, id: str | None = None, **options: Unpack[ActivityOptions]
+    ) -> Callable[[Function], Node[Subject]]: ...
+    def function(
+        self, fn: Any = None, *, id: str | None = None, **options: Unpack[ActivityOptions]
+    ) -> Any:
+        """Run an `async def` that calls this workflow's other nodes, and is replayed as needed."""
+        if fn is None:
+            return lambda function: self.function(function, id=id, **options)
+        id = id or str(getattr(fn, "__name__", fn))
+        self._draft.bind_function(id, "run", fn)
+        return self._add("function", id, **options)
 
     def decide(
         self, id: str, decisions: "Decisions", name: str, **options: Unpack[ActivityOptions]

@@ -10,7 +10,7 @@ from orchestra.core.graph.compiler import compile_draft
 from orchestra.core.graph.draft import Draft
 from orchestra.core.graph.graph import Graph
 from orchestra.core.graph.problems import Problem, Urgency
-from orchestra.definition import limits, schedules
+from orchestra.definition import called_nodes, limits, schedules
 from orchestra.definition.definitions import Binding, Definition
 from orchestra.definition.facts import FactOptions
 from orchestra.definition.options import Lane, Schedule
@@ -103,4 +103,4 @@ class Declaration:
                 draft.complain("", "A schedule has no subject to give.", "Remove one of them.")
         graph, problems = compile_draft(draft, self.options, self.release)
         # A graph with problems has stand-ins, which cannot be searched for the facts they use.
-        return graph, problems or list(self.facts.check(graph))
+        return graph, problems or [*self.facts.check(graph), *called_nodes.check(draft, graph)]

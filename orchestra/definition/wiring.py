@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from functools import update_wrapper
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, Literal, TypeAlias, overload
 
-from typing_extensions import TypeVar
+from typing_extensions import ParamSpec, TypeVar
 
 from orchestra.core.graph.draft import Draft
 from orchestra.core.values.calendars import WorkingTime
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from django.utils.functional import Promise
 
 Label: TypeAlias = "str | Promise | None"
-Result = TypeVar("Result", default=Any)
+Result = TypeVar("Result", default=Any, covariant=True)
+Arguments = ParamSpec("Arguments", default=...)
 Target = TypeVar("Target", bound="Node[Any]")
 
 
@@ -220,16 +221,21 @@ class Node(Source, Watchable[Subject]):
         return Source(self._draft, [self.id], default=True)
 
 
-class Step(Node[Subject], Generic[Subject, Result]):
+class Step(Node[Subject], Generic[Subject, Result, Arguments]):
     """A node that runs Python. Calling it calls the function."""
 
     def __init__(
-        self, draft: Draft, id: str, function: Callable[[Context[Subject]], Result]
+        self,
+        draft: Draft,
+        id: str,
+        function: Callable[Concatenate[Context[Subject], Arguments], Result],
     ) -> None:
         # `@flow.step` replaces the function with this object, which keeps its name and docstring.
         update_wrapper(self, function, updated=())
         super().__init__(draft, id)
         self._function = function
 
-    def __call__(self, ctx: Context[Subject]) -> Result:
-        return self._function(ctx)
+    def __call__(
+        self, ctx: Context[Subject], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        return self._function(ctx, *args, **kwargs)

@@ -23,7 +23,7 @@ from orchestra.exceptions import DefinitionError
 if TYPE_CHECKING:
     from orchestra.formats.companions import DecisionFiles, FormFiles
 
-Function = TypeVar("Function", bound=Callable[[Any], Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class WorkflowOptions(TypedDict, total=False):

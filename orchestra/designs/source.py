@@ -13,7 +13,7 @@ from typing import Any
 from cachetools import LRUCache
 from pydantic import ValidationError
 
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.definition.catalogue import Published
 from orchestra.definition.definitions import Definition
 from orchestra.definition.toolbox import toolbox_named

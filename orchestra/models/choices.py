@@ -48,6 +48,7 @@ class Wait(TextChoices):
     CHILD = "child", _("A child instance")
     ITEMS = "items", _("Its items")
     SLOT = "slot", _("Its turn among the items")
+    CALLS = "calls", _("Its calls")
 
 
 class TaskStatus(TextChoices):
@@ -121,6 +122,7 @@ class EventKind(TextChoices):
     REQUEST_REFUSED = "request_refused", _("Request refused")
     RECONCILED = "reconciled", _("Reconciled")
     TOKEN_MOVED = "token_moved", _("Token moved")
+    CALLS_SET_ASIDE = "calls_set_aside", _("Calls set aside")
     CHILD_STARTED = "child_started", _("Child started")
     MESSAGE_RECEIVED = "message_received", _("Message received")
     MESSAGE_SENT = "message_sent", _("Message sent")

@@ -15,7 +15,7 @@ def secret_items(row: Task | Token) -> set[str]:
     def noted() -> Collection[str]:
         return (row if isinstance(row, Token) else row.token)._notes.secret_items
 
-    return secret_items_at(row._state.db, row.instance.version_id, row.node, noted)
+    return secret_items_at(row._state.db, row._version_id, row.node, noted)
 
 
 def secret_items_at(

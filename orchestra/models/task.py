@@ -7,6 +7,7 @@ from django.db import models
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from orchestra.core.graph.document import is_release
 from orchestra.core.kernel.delta import Candidates
 from orchestra.core.kernel.vocabulary import LIVE_TASK
 from orchestra.core.values.codec import HeldBy
@@ -117,7 +118,8 @@ class Task(EngineModel):
     token = models.ForeignKey(Token, models.CASCADE, related_name="tasks")
     workflow = ExactField(_("workflow"), max_length=200)
     # In a design, the version of the release that gives its label and form. An answered task keeps
-    # that release when its instance is migrated.
+    # that release when its instance is migrated. In a function's call, the version that has its
+    # node, if that is not the instance's.
     release_version = models.CharField(max_length=64, null=True)  # noqa: DJ001
     node = ExactField(_("node"), max_length=200)
     status = models.CharField(_("status"), max_length=16, choices=TaskStatus)
@@ -185,6 +187,12 @@ class Task(EngineModel):
         return Seen(self.seen_record)
 
     @property
+    def _version_id(self) -> str:
+        """The version in which the open task's node is looked up."""
+        own = self.release_version
+        return own if own and not is_release(own) else self.instance.version_id
+
+    @property
     def _node(self) -> presentation.ShownNode:
         """The object that gives the label, description and form of the task's node."""
         today = catalogue.for_version(self.workflow, self.release_version)
@@ -209,7 +217,7 @@ class Task(EngineModel):
     @property
     def _item_name(self) -> str | None:
         """The name of the variable that holds the item of the nearest for-each, or None."""
-        nodes = nodes_of(self._state.db, self.instance.version_id)
+        nodes = nodes_of(self._state.db, self._version_id)
         node = nodes.get(self.node)
         while node and "for_each" not in node:
             node = nodes.get(node.get("scope", ""))
@@ -223,7 +231,7 @@ class Task(EngineModel):
     @property
     def _takes_more_approvers(self) -> bool:
         """Whether the task belongs to an approval with `add_approvers=True`."""
-        node = nodes_of(self._state.db, self.instance.version_id).get(self.node, {})
+        node = nodes_of(self._state.db, self._version_id).get(self.node, {})
         return bool(node.get("approval", {}).get("add_approvers"))
 
     def candidates(self) -> models.QuerySet[Any]:

@@ -71,7 +71,7 @@ class Token(EngineModel):
     parent_id = models.UUIDField(null=True)
     cluster = models.UUIDField()
     role = models.CharField(max_length=16)
-    # The index of a for-each item in its list.
+    # The index of a for-each item in its list, or of a finished call in its function's record.
     position = models.PositiveIntegerField(null=True)
     debt = models.PositiveIntegerField(null=True)
     address = models.CharField(max_length=56, blank=True)
@@ -130,6 +130,11 @@ class Token(EngineModel):
 
     def __str__(self) -> str:
         return f"{self.instance._node_name(self.node)} ({self.get_status_display()})"
+
+    @property
+    def _version_id(self) -> str:
+        """The version that has the token's node. For a function's call it may be a newer one."""
+        return self._notes.version or self.instance.version_id
 
     @property
     def _notes(self) -> TokenNotes:

@@ -34,7 +34,7 @@ def stranded_tokens(using: str) -> QuerySet[Token]:
 
 def idle_instances(using: str) -> QuerySet[Instance]:
     """Find running or closing instances whose tokens, if any, only wait for each other."""
-    passive = Q(waits_for__in=[Wait.JOIN, Wait.RACE, Wait.SCOPE, Wait.ITEMS, Wait.SLOT])
+    passive = Q(waits_for__in=[Wait.JOIN, Wait.RACE, Wait.SCOPE, Wait.ITEMS, Wait.SLOT, Wait.CALLS])
     movers = Token.objects.live().filter(
         ~passive | Q(status=TokenStatus.ERROR), instance=OuterRef("pk")
     )

@@ -89,6 +89,7 @@ def _select(
         "parent_id": where.parent,
         "role": where.role,
         "position": where.position,
+        "position__gte": where.from_position,
     }
     lookups = {lookup: value for lookup, value in asked.items() if value is not None}
     if where.ids is not None or where.clusters is not None:

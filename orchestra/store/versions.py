@@ -14,7 +14,7 @@ from orchestra.core.graph.document import FORMAT, Document, is_release
 from orchestra.core.graph.fingerprints import Fingerprints
 from orchestra.core.graph.graph import Graph
 from orchestra.core.graph.specs import TaskSpec, WaitSpec
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.incidents import ROLLOUT
 from orchestra.core.kernel.vocabulary import IncidentKind
 from orchestra.definition.catalogue import catalogue

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from orchestra.core.graph.specs import StepSpec
 from orchestra.core.kernel import partitions
-from orchestra.core.kernel.host import Fault, Success
+from orchestra.core.kernel.faults import Fault, Success
 from orchestra.core.kernel.triggers.jobs import Decline, ExternalReport
 from orchestra.core.kernel.vocabulary import IncidentKind
 from orchestra.core.values import Variables

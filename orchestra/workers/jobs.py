@@ -62,6 +62,7 @@ def _past_a_deadline(job: Job) -> bool:
 
 def _is_for_newer_code(job: Job) -> bool:
     """Say whether a job should be left for a process with newer code, during a rolling deploy."""
-    instance = job.token.instance
-    rolling_out = versions.is_rolling_out(job.using, instance.workflow, instance.version_id)
+    rolling_out = versions.is_rolling_out(
+        job.using, job.token.instance.workflow, job.token.version_id
+    )
     return rolling_out and job.token.role is not Role.ABANDONED

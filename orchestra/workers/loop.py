@@ -19,7 +19,7 @@ from orchestra.store.connections import Housekeeper
 from orchestra.store.database import alias, owns_transaction
 from orchestra.store.jobs import Job
 from orchestra.store.leases import Lease
-from orchestra.workers import jobs, reporting, rounds
+from orchestra.workers import functions, jobs, reporting, rounds
 from orchestra.workers.demand import Demand
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.rounds import Families, Result, Round
@@ -186,7 +186,10 @@ class Loop:
             if jobs.is_void(job):
                 self._end(job, None)
             elif (trigger := jobs.instead_of_a_step(job)) is None:
-                self._begin(job, Attempt(job, self._heartbeat))
+                if job.token.is_function:
+                    self._in_a_slot(partial(self._resume, job))
+                else:
+                    self._begin(job, Attempt(job, self._heartbeat))
             elif rounds.is_a_codeless_first_turn(Result(job, trigger)):
                 self._end(job, trigger)
             else:
@@ -200,8 +203,21 @@ class Loop:
         try:
             report = attempt.run()
             self._heartbeat.write_start_times()
+            report = functions.with_foresight(job, report)
         finally:
             self._post(self._end, job, report)
+
+    def _resume(self, job: Job) -> None:
+        """Resume a function. A round commits what it has decided, unless that runs inline steps."""
+        resumed = None
+        try:
+            resumed = functions.resume(job)
+            if resumed.advance.runs_inline_steps:
+                reporting.commit_alone(Result(job, resumed))
+                resumed = None
+                self._post(self.demand.wake_if_asleep)
+        finally:
+            self._post(self._end, job, resumed)
 
     def _take_turn(self, job: Job, trigger: JobTrigger) -> None:
         """Apply the trigger of a job that has no background step. It may run inline steps."""

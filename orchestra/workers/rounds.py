@@ -10,7 +10,7 @@ from django.db import DataError, IntegrityError, InterfaceError, OperationalErro
 from orchestra import log
 from orchestra.core.kernel import partitions
 from orchestra.core.kernel.delta import Delta, together
-from orchestra.core.kernel.host import Success
+from orchestra.core.kernel.faults import Success
 from orchestra.core.kernel.incidents import secret_sources
 from orchestra.core.kernel.triggers.handover import Continue
 from orchestra.core.kernel.triggers.jobs import JobTrigger, SeveralReports

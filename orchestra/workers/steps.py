@@ -13,10 +13,11 @@ from django.db import Error
 from django.utils import timezone
 
 from orchestra.core.kernel import results
-from orchestra.core.kernel.host import Call, Fault, Success
+from orchestra.core.kernel.faults import Fault, Success
+from orchestra.core.kernel.host import Call
 from orchestra.core.kernel.triggers.jobs import Report, lapse
 from orchestra.core.kernel.vocabulary import IncidentKind
-from orchestra.engine.steps import calls, wrapping
+from orchestra.engine.steps import calls, parameters, wrapping
 from orchestra.engine.steps.context import StepContext
 from orchestra.engine.turn.deferred import DeferredVerbs
 from orchestra.engine.verbs import resources
@@ -115,7 +116,7 @@ class Attempt:
         self._verbs = DeferredVerbs(job.using, token.instance.root_id, in_a_turn=False)
         self._missing: Fault | None = None
         try:
-            self._graph = versions.load(job.using, token.instance.version_id)
+            self._graph = versions.load(job.using, token.version_id)
             self._function: Callable[[Any], Any] = calls.function_for(self._graph, self._call)
         except Fault as fault:
             # The version or its function is not deployed here. `run` reports that as the outcome.
@@ -160,9 +161,10 @@ class Attempt:
 
     def _call_sync(self) -> Success | Fault:
         try:
+            arguments = self._arguments()
             with wrapping.around(self._ctx, self._call):
                 self._heartbeat.note_begun(self._job.lease, self._job.token.limit)
-                result = self._function(self._ctx)
+                result = parameters.invoke(self._function, self._ctx, arguments)
             return self._success(result)
         except KeyboardInterrupt:
             raise
@@ -189,9 +191,11 @@ class Attempt:
         timer = deadline and loop.call_later((deadline - timezone.now()).total_seconds(), cancel)
         self._cancel_signal.on_set(cancel_from_another_thread)
         try:
+            may_query = parameters.needs_its_function(self._call)
+            arguments = await sync_to_async(self._arguments)() if may_query else self._arguments()
             with wrapping.around(self._ctx, self._call):
                 self._heartbeat.note_begun(self._job.lease, self._job.token.limit)
-                result = await self._function(self._ctx)
+                result = await parameters.invoke(self._function, self._ctx, arguments)
             return self._success(result)
         except BaseException as error:
             # Nothing tells how far a step that we cancelled had come, so it may have had an effect.
@@ -200,6 +204,9 @@ class Attempt:
             is_running = False
             if timer:
                 timer.cancel()
+
+    def _arguments(self) -> dict[str, Any]:
+        return parameters.arguments_for(self._function, self._ctx, self._call)
 
     def _success(self, result: Any) -> Success | Fault:
         """Return a `Success` with a copy of the step's result, or a fault if it cannot be stored.
@@ -211,7 +218,9 @@ class Attempt:
             return Success()
         node = self._job.token.node
         try:
-            return results.copied(node, Success(result=result, locals=self._ctx.touched_locals()))
+            return parameters.copied(
+                self._function, node, Success(result=result, locals=self._ctx.touched_locals())
+            )
         except Fault as fault:
             return fault
         except Exception as error:
@@ -221,6 +230,8 @@ class Attempt:
 
     def _fault(self, error: BaseException) -> Fault:
         """Turn the step's exception into a fault, with secrets masked."""
+        if isinstance(error, Fault):  # It could not be given its arguments.
+            return error
         fault = calls.fault_from(self._graph, self._call, error)
         fault = calls.with_locals(fault, self._call, self._ctx.touched_locals())
         # The turn that reports it may not load the token's owners.

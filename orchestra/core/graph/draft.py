@@ -118,7 +118,7 @@ class Draft:
             self.complain(node, f"{node!r} is given {show(function)} to run.", "Pass a function.")
         elif inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             self.complain(node, f"{node!r} is given a generator function.", "Return a value.")
-        elif not _takes_one_argument(function):
+        elif not _takes_a_context(function, may_take_more=role == "run"):
             hint = "Give it one argument: the Context."
             self.complain(node, f"The function of {node!r} cannot be called with a context.", hint)
         self.bind(node, role, function)
@@ -139,6 +139,10 @@ class Draft:
         Only a job can await. Any other function runs within a turn, which holds a lock.
         """
         inline = {node["id"] for node in self.nodes if not node.get("background")}
+        for id in [node["id"] for node in self.nodes if node["kind"] == "function"]:
+            inline.discard(id)
+            if not inspect.iscoroutinefunction(inspect.unwrap(self.bindings[id, "run"])):
+                self.complain(id, f"{id!r} is not async.", "Write `async def`.")
         for (node, role), function in self.bindings.items():
             is_job = role == "compensate" or (role == "run" and node not in inline)
             if inspect.iscoroutinefunction(function) and not is_job:
@@ -165,9 +169,10 @@ class Draft:
         self.revision += 1
 
 
-def _takes_one_argument(function: Callable[..., Any]) -> bool:
+def _takes_a_context(function: Callable[..., Any], *, may_take_more: bool) -> bool:
     try:
-        inspect.signature(function).bind(None)
+        signature = inspect.signature(function)
+        (signature.bind_partial if may_take_more else signature.bind)(None)
     except TypeError:
         return False
     except ValueError:  # Some built-ins have no signature.

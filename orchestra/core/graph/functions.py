@@ -19,7 +19,7 @@ def needed(document: Raw) -> Iterator[tuple[str, str]]:
 def needed_by(node: Raw) -> list[tuple[str, str]]:
     """List the node's id and the role for each function that one raw node refers to."""
     # A step's own function is implied, and not written in the document. An external step has none.
-    roles = ["run"] if node["kind"] == "step" and not node.get("topic") else []
+    roles = ["run"] if node["kind"] in ("step", "function") and not node.get("topic") else []
     return [(node["id"], role) for role in (*roles, *_roles(node))]
 
 

@@ -8,6 +8,8 @@ from orchestra.core.graph.document import BEGIN, Document, Flow, begin_of
 from orchestra.core.graph.fingerprints import Fingerprints
 from orchestra.core.graph.specs import BoundarySpec, CompensationSpec, NodeSpec, StartSpec
 
+CALLABLE_KINDS = ("step", "task", "wait", "receive", "call", "timer", "condition", "notify", "send")
+
 
 class Graph:
     def __init__(self, document: Document, fingerprints: Fingerprints | None = None) -> None:
@@ -125,8 +127,19 @@ class Graph:
         return scope is not None and any(map(self.compensable, self.around(scope)))
 
     @cached_property
-    def continues_as_new(self) -> bool:
-        return any(getattr(node, "continue_as_new", False) for node in self.nodes.values())
+    def continues_as_new(self) -> set[str]:
+        """The nodes at which an instance may continue as new."""
+        nodes = self.nodes.values()
+        return {n.id for n in nodes if n.kind == "function" or getattr(n, "continue_as_new", False)}
+
+    @cached_property
+    def has_functions(self) -> bool:
+        return any(node.kind == "function" for node in self.nodes.values())
+
+    def can_be_called(self, node: str) -> bool:
+        """Say whether a function may call a node: one that does work, and is wired to nothing."""
+        is_wired = self.incoming[node] or self.outgoing[node] or self.boundaries[node]
+        return self.has_functions and self.nodes[node].kind in CALLABLE_KINDS and not is_wired
 
     @property
     def first(self) -> str:

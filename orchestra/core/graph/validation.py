@@ -58,7 +58,7 @@ def _reachable(graph: Graph) -> Iterator[Problem]:
                 message = f"Nothing follows {whose}."
                 scope = (node.scope,) if node.scope else ()
                 yield Problem(id, message, "Write .begin.then(…).", drawn, other_nodes=scope)
-        elif id not in reached and not node.traits.is_origin:
+        elif id not in reached and not (node.traits.is_origin or graph.can_be_called(id)):
             hints = ("Lead a flow to it with .then(…).", "Draw a flow to it, or delete it.")
             yield Problem(id, f"{id!r} is unreachable.", *hints, is_a_warning_in_a_drawing=True)
 

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from orchestra.core.graph.specs import TaskSpec
 from orchestra.core.kernel import incidents, teardown, times
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait

@@ -27,7 +27,8 @@ from orchestra.core.kernel import (
 )
 from orchestra.core.kernel.delta import Author, Candidates
 from orchestra.core.kernel.evaluation import evaluate
-from orchestra.core.kernel.host import Fault, Person
+from orchestra.core.kernel.faults import Fault
+from orchestra.core.kernel.host import Person
 from orchestra.core.kernel.nodes import wait
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn

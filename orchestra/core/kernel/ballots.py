@@ -47,7 +47,7 @@ def ballots_of(turn: Turn, task: TokenState) -> list[Ballot]:
         graph = turn.graph(start.instance)
         token: TokenState | None = start
         while token:
-            node = graph.nodes[token.node]
+            node = turn.node(token)
             parent = turn.tree.parent(token)
             each = node.for_each if isinstance(node, ActivitySpec) else None
             if parent and token.role is Role.ITEM and each and each.quorum:

@@ -13,7 +13,7 @@ from typing import Any
 from orchestra.core.graph.document import CLEANUP
 from orchestra.core.kernel import clocks, compensation, incidents, overruns, teardown
 from orchestra.core.kernel.delta import ENGINE, Author
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.turn import Settle, StopChild, Turn
 from orchestra.core.kernel.vocabulary import (
@@ -52,7 +52,9 @@ def stop(
     # `teardown.clear` reads this flag, and then keeps the tokens' rows for a redrive.
     if ending is InstanceStatus.FAILED:
         instance.redrivable = True
-    teardown.clear(turn, instance, spare_ready=ending is InstanceStatus.TIMED_OUT)
+    teardown.clear(
+        turn, instance, spare_ready=ending is InstanceStatus.TIMED_OUT, cause=CAUSES[ending]
+    )
     due = _cleanup_due(turn, instance)
     if instance.status is InstanceStatus.QUEUED:
         # It has had no token, so a redrive must not try to restore any from it.
@@ -213,7 +215,9 @@ def after_last_branch(turn: Turn, instance: InstanceState) -> None:
     if instance.status is InstanceStatus.CLOSING:
         continue_cleanup(turn, instance)
     elif instance.continues_at:
-        turn.push(turn.spawn(instance, instance.continues_at), Wait.START)
+        token = turn.spawn(instance, instance.continues_at)
+        token.only_continues = True
+        turn.push(token, Wait.START)
         del instance.continues_at
     elif has_ended(instance):
         close(turn, instance, InstanceStatus.COMPLETED)
@@ -276,9 +280,10 @@ def has_ended(instance: InstanceState) -> bool:
 
 
 def is_compensating(turn: Turn, instance: InstanceState) -> bool:
-    """Say whether a `compensate` node of the instance is in the middle of its work."""
+    """Say whether a `compensate` node is at its work, or a function has yet to clean up."""
     return any(
-        compensation.is_under_way(turn, token) for token in teardown.live_tokens(turn, instance)
+        token.can_be_stopped or compensation.is_under_way(turn, token)
+        for token in teardown.live_tokens(turn, instance)
     )
 
 

@@ -8,7 +8,7 @@ result. The debt is cleared when its compensation starts, so from then on that m
 from typing import Any
 from uuid import UUID
 
-from orchestra.core.kernel import overruns
+from orchestra.core.kernel import overruns, record
 from orchestra.core.kernel.state import InstanceState, Scope, TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import CleanupOutcome, EventKind, Role, TokenStatus, Wait
@@ -30,9 +30,17 @@ def add_debt(turn: Turn, token: TokenState, result: Any) -> None:
 
 def note_finished(turn: Turn, token: TokenState, result: Any) -> None:
     """Add a debt for a visit that has had its effect, if its node can be compensated."""
-    if turn.graph(token.instance).compensable(token.node):
+    if turn.graph_of(token).compensable(token.node):
         note_undo_branch(turn, token)
         add_debt(turn, token, result)
+
+
+def is_undone_from_around(turn: Turn, token: TokenState) -> bool:
+    """Say whether a scope around the token, or the function that called it, can be compensated."""
+    graph = turn.graph(token.instance)
+    if graph.has_functions and (call := record.call_around(turn, token)):
+        return any(map(graph.compensable, graph.around(record.function_of(turn, call).node)))
+    return graph.is_undone_with_a_scope(token.node)
 
 
 def scopes_around(turn: Turn, token: TokenState) -> dict[str, UUID]:
@@ -68,7 +76,9 @@ def may_have_run(token: TokenState) -> bool:
 
 
 def is_under_way(turn: Turn, token: TokenState) -> bool:
-    """Say whether this is a `compensate` node's token, in the middle of its work."""
+    """Say whether this is a `compensate` node's token at its work, or a function cleaning up."""
+    if token.live and token.stop_entry:
+        return True
     # Only a `compensate` node's token has `debts_left`. Its branches are the compensations.
     if not token.live or token.debts_left is None:
         return False
@@ -84,9 +94,9 @@ def is_undoing(turn: Turn, token: TokenState) -> bool:
 
 
 def is_in_an_undo_branch(turn: Turn, token: TokenState) -> bool:
-    """Say whether the token is under a `compensate` node."""
+    """Say whether the token is under a `compensate` node, or a function that is cleaning up."""
     # Only a `compensate` node's token has `debts_left`.
-    return any(ancestor.debts_left is not None for ancestor in turn.tree.ancestors(token))
+    return any(one.debts_left is not None or one.stop_entry for one in turn.tree.ancestors(token))
 
 
 def note_left_out(instance: InstanceState) -> None:
@@ -137,6 +147,7 @@ def start_undoing(turn: Turn, parent: Scope, visit: TokenState) -> bool:
         token.compensates = visit.id
         # The compensating function is given this result, as the thing to undo.
         token.result = visit.result_to_undo
+        token.copy_from(visit, TokenState.is_flattened)
         turn.push(token, Wait.START)
     return True
 
@@ -150,7 +161,7 @@ def clear_debt(visit: TokenState) -> None:
 
 def note_undo_branch(turn: Turn, token: TokenState) -> None:
     """Note on the token where the branch that compensates its node begins, if there is one."""
-    if undo_branch := turn.graph(token.instance).undo_branch(token.node):
+    if undo_branch := turn.graph_of(token).undo_branch(token.node):
         token.undo_branch = undo_branch
 
 

@@ -17,7 +17,7 @@ from collections.abc import Collection
 from uuid import UUID
 
 from orchestra.core.graph.specs import BoundarySpec, NodeSpec
-from orchestra.core.kernel import compensation, teardown
+from orchestra.core.kernel import compensation, record, teardown
 from orchestra.core.kernel.host import TokenFilter
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.turn import Turn
@@ -43,6 +43,7 @@ def is_held_up(turn: Turn, at_the_end: TokenState) -> bool:
     """Say whether a handler or a compensation must finish before the instance continues as new."""
     return any(
         compensation.is_under_way(turn, token)
+        or token.can_be_stopped
         or (_handler_of(turn, token) and _is_at_work(turn, token))
         for token in teardown.live_tokens(turn, at_the_end.instance)
         if token is not at_the_end
@@ -97,7 +98,7 @@ def withdraw_the_idle(turn: Turn, instance: InstanceState) -> None:
 
 def _handler_of(turn: Turn, token: TokenState) -> UUID | None:
     """Return an id that the tokens of one handler share, or None if the token is in no handler."""
-    if token.role is Role.WATCHER:
+    if token.role is Role.WATCHER or record.call_around(turn, token):
         host = turn.tree.parent(token)
         return _handler_of(turn, host) if host else None
     if marked := token.side_branch or token.message_taken_by:
@@ -154,4 +155,6 @@ def _nothing_has_come_to_rest(turn: Turn, instance: InstanceState) -> bool:
     # One more row than the turn holds is enough to find a working token that it does not hold.
     stored = turn.host.tokens(instance, TokenFilter(statuses=_AT_WORK, limit=len(held) + 1))
     tokens = [*held, *(token for token in stored if token.id not in turn.delta.tokens)]
-    return any(t.status in _AT_WORK and t.role in (Role.BRANCH, Role.ITEM) for t in tokens)
+    return any(
+        t.status in _AT_WORK and t.role in (Role.BRANCH, Role.ITEM, Role.CALL) for t in tokens
+    )

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 
 from orchestra.core.graph.document import begin_of
 from orchestra.core.graph.specs import BoundarySpec, CatchSpec
-from orchestra.core.kernel import compensation, watching
+from orchestra.core.kernel import calls, compensation, record, watching
 from orchestra.core.kernel.incidents import MAX_MESSAGE, printable, secret_sources
-from orchestra.core.kernel.notes import CaughtError
+from orchestra.core.kernel.notes import CallError, CaughtError
 from orchestra.core.kernel.state import Scope, TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import EventKind, InstanceStatus, Role, Wait
@@ -27,10 +27,27 @@ def catch(
     A failed child's error has two codes: `alias` is that of the child's error end, and `code` is a
     general one such as "child_failed". On one node, a catcher of `alias` wins.
     """
+    if call := record.call_around(turn, token):
+        _raise_in_the_function(
+            turn, call, code, alias, message, _secrets_of(token, message, secrets)
+        )
+        return True
     # A code that starts with a colon, such as a transaction's cancel, is caught only by name.
     codes: list[str | None] = [alias, code] if code.startswith(":") else [alias, code, None]
     found = nearest(turn, token, "error", codes)
     return _start_catcher(turn, token, found, code, message, _secrets_of(token, message, secrets))
+
+
+def _raise_in_the_function(
+    turn: Turn, call: TokenState, code: str, alias: str, message: str, secrets: masking.Secrets
+) -> None:
+    """End a call with an error, which its function gets at the `await`."""
+    code = storable_text(code, 200)
+    shown = printable(call, masking.hide(message, secrets))
+    turn.record(call, EventKind.ERROR_CAUGHT, code=alias or code, message=shown)
+    message = storable_text(message, MAX_MESSAGE)
+    error = CallError(code=code, alias=alias, message=message, shown=shown, secrets=list(secrets))
+    calls.fail(turn, call, error)
 
 
 def catch_above(
@@ -135,7 +152,7 @@ def _outwards(turn: Turn, token: TokenState) -> Iterator[tuple[Scope, str]]:
             yield here, begin_of(here.node)
         # A for-each's boundaries watch the parent token and not each item. A detached token's
         # branch has gone on, so no boundary watches that token.
-        if here.role is not Role.ITEM and not here.detached:
+        if here.role not in (Role.ITEM, Role.CALL) and not here.detached:
             yield here, here.node
         here = turn.tree.parent(here)
     # The workflow's own boundaries watch neither its cleanup nor the branch that interrupted it.

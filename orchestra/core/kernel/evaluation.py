@@ -11,7 +11,8 @@ from orchestra.core.expressions.operators import describe, truth
 from orchestra.core.graph.fields import Function
 from orchestra.core.graph.specs import CallSpec, StepSpec
 from orchestra.core.kernel import facts
-from orchestra.core.kernel.host import Call, Fault, Success
+from orchestra.core.kernel.faults import Fault, Success
+from orchestra.core.kernel.host import Call
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import IncidentKind

@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import NamedTuple
 from uuid import UUID
 
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel import record
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import EventKind
@@ -88,7 +89,8 @@ def note_answer(turn: Turn, token: TokenState, facts: Answered, outcome: str | N
             }
         else:
             instance.seen = answered
-            instance.seen_at = place.node
+            call = record.call_around(turn, place)
+            instance.seen_at = (record.function_of(turn, call) if call else place).node
             if outcome == "approve":
                 instance.seen_is_approved = True
             else:

@@ -24,7 +24,7 @@ from orchestra.core.kernel import (
     variables,
 )
 from orchestra.core.kernel.evaluation import evaluate, holds, mapped
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.state import Shared, TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import IncidentKind, Role, TokenStatus, Wait
@@ -203,15 +203,19 @@ def go_on(turn: Turn, parent: TokenState, each: ForEachSpec, *, enough: bool = F
 
 def gather(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) -> None:
     """Finish a for-each: withdraw the items that are left, and store the results."""
-    rest_go_on = each.quorum and each.quorum.rest == "ignore" and token.items_unfinished
+    is_a_call = token.role is Role.CALL  # Its results go to its function, and set no variable.
+    may_go_on = each.quorum and each.quorum.rest == "ignore" and not is_a_call
+    rest_go_on = may_go_on and token.items_unfinished
     if token.items_unfinished and not rest_go_on:
         # Each item is a cluster of its own, which this turn may not have loaded.
         turn.tree.load_all(token.instance)
         teardown.withdraw(turn, turn.tree.children(token, Role.ITEM))
         token.items_unfinished = 0
-    results = _results(turn.tree.finished_items(token)) if node.into else None
+    results = _results(turn.tree.finished_items(token)) if node.into or is_a_call else None
     try:
-        variables.check(turn, token.instance, variables.written_by(node, results))
+        variables.check(
+            turn, token.instance, {} if is_a_call else variables.written_by(node, results)
+        )
     except InvalidInput as error:
         raise Fault(kind=IncidentKind.BAD_VALUE, message=str(error)) from None
     if each.quorum:

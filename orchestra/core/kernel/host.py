@@ -3,15 +3,17 @@
 from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from copy import copy
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta, tzinfo
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
 from typing import Any, NamedTuple, Protocol
 from uuid import UUID
 
 from orchestra.core.graph.graph import Graph
+from orchestra.core.kernel.advances import Advance
 from orchestra.core.kernel.delta import Author, Candidates, Listener
+from orchestra.core.kernel.faults import Success
 from orchestra.core.kernel.state import InstanceState, LanePlace, TokenState
-from orchestra.core.kernel.vocabulary import LIVE_TOKEN, IncidentKind, Role, TokenStatus, Wait
+from orchestra.core.kernel.vocabulary import LIVE_TOKEN, Role, TokenStatus, Wait
 from orchestra.core.values import Variables
 from orchestra.core.values.facts import Fact
 
@@ -26,6 +28,7 @@ class TokenFilter(NamedTuple):
     parent: UUID | None = None
     role: Role | None = None
     position: int | None = None
+    from_position: int | None = None
     debt: int | None = None
     in_debt: bool = False
     waits_for: Collection[Wait] | None = None
@@ -49,6 +52,7 @@ class TokenFilter(NamedTuple):
             and self.debt in (None, token.debt)
             and (token.debt or not self.in_debt)
             and self.position in (None, token.position)
+            and (self.from_position is None or (token.position or 0) >= self.from_position)
             and (self.waits_for is None or token.waits_for in self.waits_for)
             and (self.due_by is None or (token.due_at and token.due_at <= self.due_by))
         ]
@@ -67,41 +71,6 @@ class Person:
     is_key: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class Success:
-    """What a call of user code returned."""
-
-    result: Any = None
-    locals: Variables | None = None  # None if the step did not touch them.
-    history: Variables = field(default_factory=dict)  # More for the step's event to say.
-    is_a_copy: bool = False  # It is made of plain values that no user code holds.
-    keeps_outcome: bool = False  # The outcome in `locals` is the one with which the step began.
-
-
-@dataclass(kw_only=True, eq=False)
-class Fault(Exception):
-    """Why a token cannot go on. Raised within a visit, it becomes an incident on that token."""
-
-    kind: IncidentKind
-    message: str
-    traceback: str = ""
-    error: BaseException | None = None  # What user code raised, for the log.
-    cause: str = ""  # What like incidents have in common, such as the type of the exception.
-    code: str | None = None  # Of a business error.
-    secrets: Collection[str] = ()  # Those in a business error's message that no variable holds.
-    retryable: bool = False
-    transient: bool = False  # A deadlock or the like. It costs no attempt.
-    # When the step has asked to run again, which costs no attempt either.
-    again_at: datetime | None = None
-    # With `again_at`: the branch variables as the step left them, if it touched them.
-    progress: Success | None = None
-    # The step did not simply fail, so a compensation is due if its node is given up.
-    may_have_had_an_effect: bool = False
-    # How long an external worker wants to wait for its next attempt, whatever the policy says.
-    backoff: timedelta | None = None
-    history: Variables = field(default_factory=dict)  # More for a failed attempt's event to say.
-
-
 class Call(NamedTuple):
     """One call of user code: the function that is bound to the token's node in this role."""
 
@@ -110,6 +79,10 @@ class Call(NamedTuple):
     variables: Mapping[str, Any]
     # Runs before the call's writes are kept, so that a result that cannot be stored undoes them.
     accept: Callable[[Success], Success] = lambda success: success
+
+
+# Gives a function's entries from a position on, or with None the rows of all its calls.
+Reader = Callable[[int | None], list[TokenState]]
 
 
 class Host(Protocol):
@@ -158,17 +131,22 @@ class Host(Protocol):
     def listeners(self, tenant: str, message: str) -> list[Listener]:
         """Find the stored tokens, of any family, that wait for a message of this name."""
 
-    def graph(self, instance: InstanceState) -> Graph:
-        """Load the instance's version, or raise `Fault` if this deployment cannot read it."""
+    def graph(self, workflow: str, version: str) -> Graph:
+        """Load a version, or raise `Fault` if this deployment cannot read it."""
 
     def is_for_another_engine(self, instance: InstanceState) -> bool:
         """Say whether the instance's workflow is from a file that orchestra did not export."""
 
-    def has_older_code(self, instance: InstanceState) -> bool:
-        """Say whether the instance's version is newer than this process's code, as in a deploy."""
+    def has_older_code(self, token: TokenState) -> bool:
+        """Say whether the token's version is newer than this process's code, as in a deploy."""
 
     def call(self, call: Call) -> Success:
         """Run user code. If it fails, undo its writes and raise `Fault`."""
+
+    def resume(
+        self, token: TokenState, variables: Mapping[str, Any], read: Reader
+    ) -> Advance | None:
+        """Let a function read its new entries, or return None if that is for a worker's job."""
 
     def facts(self, instance: InstanceState, variables: Mapping[str, Any] | None) -> list[Fact]:
         """Read the instance's present facts, or raise `Fault`. With None, only its subject's."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from orchestra.core.kernel import causes
 from orchestra.core.kernel.delta import ENGINE, Author
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import (
@@ -37,7 +37,7 @@ def halt(turn: Turn, token: TokenState, fault: Fault) -> None:
     """
     if fault.transient and _postpone(turn, token, fault):
         return
-    if fault.kind is IncidentKind.DEPLOYMENT and _leave_for_newer_code(turn, token):
+    if fault.kind is IncidentKind.DEPLOYMENT and _leave_for_newer_code(turn, token, fault):
         return
     id = turn.host.new_id()
     token.wait(TokenStatus.ERROR, token.waits_for)
@@ -88,17 +88,20 @@ def record_failure(
         turn.delta.events[-1] = turn.delta.events[-1]._replace(error=error)
 
 
-def _leave_for_newer_code(turn: Turn, token: TokenState) -> bool:
+def _leave_for_newer_code(turn: Turn, token: TokenState, fault: Fault) -> bool:
     """In a rolling deploy, leave the token for a process that has the code. Say if it was left."""
     since = token.left_for_newer_code_at or turn.now
     if turn.now - since >= ROLLOUT:
         return False
     # A sweep that retried it has the code, whatever the order of the versions.
-    if token.stage_retried_after_deploy is None and not turn.host.has_older_code(token.instance):
+    may_pass = fault.may_pass or token.stage_retried_after_deploy is not None
+    if not (may_pass or turn.host.has_older_code(token)):
         return False
     if token.left_for_newer_code_at is None:
         token.left_for_newer_code_at = since
-        turn.record(token, EventKind.STEP_POSTPONED, message="Left for a process with newer code.")
+        why = f" {summary(token, fault)}" if fault.may_pass else ""
+        message = f"Left for a process with newer code.{why}"
+        turn.record(token, EventKind.STEP_POSTPONED, message=message)
     pause = min(max((turn.now - since) / 4, SHORTEST_PAUSE), LONGEST_PAUSE)
     token.wait(TokenStatus.READY, _stage_to_resume(token), turn.now + pause)
     return True
@@ -131,7 +134,10 @@ def resolve(turn: Turn, token: TokenState, resolution: Resolution, by: Author = 
 def try_again(turn: Turn, token: TokenState) -> None:
     """Reset a token's failures and attempts, and have it repeat only the stage that failed."""
     token.attempts = 0
+    since = token.left_for_newer_code_at
     token.forget_failures()
+    if since and token.difference:  # If the replay still differs, that is said at once.
+        token.left_for_newer_code_at = since
     if token.waits_for is Wait.JOIN:
         token.status = TokenStatus.JOINING
         turn.settle_later(turn.tree.scope(token))
@@ -154,5 +160,9 @@ def printable(token: TokenState, text: str, limit: int = MAX_MESSAGE) -> str:
 
 def secret_sources(token: TokenState) -> tuple[object, ...]:
     """Return all the values that a token can read, for `masking` to search for secrets."""
-    given = (token.inputs, token.result, masking.Secrets(token.error_secrets))
+    given = (
+        token.inputs,
+        token.result,
+        masking.Secrets([*token.error_secrets, *token.given_secrets]),
+    )
     return token.locals, token.from_owners, token.instance.variables, *given

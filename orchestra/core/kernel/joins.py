@@ -12,7 +12,7 @@ from orchestra.core.graph.specs import NodeSpec
 from orchestra.core.graph.specs.policies import QuorumSpec
 from orchestra.core.kernel import ballots, incidents, own_values, teardown, variables
 from orchestra.core.kernel.evaluation import holds
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.rounds import Round, branches, marks_at, open_rounds
 from orchestra.core.kernel.state import Scope, TokenState
 from orchestra.core.kernel.turn import Settle, Turn

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from orchestra.core.kernel import closing, continuing, dropping, incidents, joins, visit
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.nodes import call, condition
 from orchestra.core.kernel.state import InstanceState, Scope, TokenState
 from orchestra.core.kernel.turn import Settle, StopChild, Turn

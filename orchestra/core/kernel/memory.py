@@ -10,7 +10,8 @@ from uuid import UUID
 
 from orchestra.core.graph.graph import Graph
 from orchestra.core.kernel.delta import Author, Candidates, Delta, Listener
-from orchestra.core.kernel.host import Call, Person, Success, TokenFilter
+from orchestra.core.kernel.faults import Success
+from orchestra.core.kernel.host import Call, Person, Reader, TokenFilter
 from orchestra.core.kernel.state import InstanceState, LanePlace, TokenState
 from orchestra.core.values import Variables
 from orchestra.core.values.facts import Fact
@@ -98,17 +99,20 @@ class MemoryHost:
             if token.live and token.address and token.message_name == message
         ]
 
-    def graph(self, instance: InstanceState) -> Graph:
-        return self.graphs[instance.workflow]
+    def graph(self, workflow: str, version: str) -> Graph:
+        return self.graphs[workflow]
 
     def is_for_another_engine(self, instance: InstanceState) -> bool:
         return False
 
-    def has_older_code(self, instance: InstanceState) -> bool:
+    def has_older_code(self, token: TokenState) -> bool:
         return False
 
     def call(self, call: Call) -> Success:
         return call.accept(Success(result=self.code(call)))
+
+    def resume(self, token: TokenState, variables: Mapping[str, Any], read: Reader) -> None:
+        """Leave every function for a job, since this host runs none."""
 
     def facts(self, instance: InstanceState, variables: Mapping[str, Any] | None) -> list[Fact]:
         return []

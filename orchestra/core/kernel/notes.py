@@ -238,6 +238,14 @@ class CaughtError(TypedDict):
     message: str
 
 
+class CallError(TypedDict):
+    code: str | None  # None for a step that has run out of attempts.
+    alias: str  # Of a failed child: the code of its error end.
+    message: str
+    shown: str  # The message with its secrets masked.
+    secrets: list[str]
+
+
 class JobLimit(TypedDict):
     name: str
     key: str  # As it may be shown.
@@ -272,6 +280,8 @@ class TokenNotes(Notes):
     message_taken_by = Part[UUID | None](trail, "message", None)
     # The joins at which its outcome is no vote, since that was given before their fork.
     no_vote_at = Part[list[str]](trail, "no_vote", [])
+    # In a function's call: the version that has its node, if that is not the instance's.
+    version = Part[str | None](trail, "version", None)
 
     # Of an owner: what its item or handler has set, and the instance's `times_overruled` just then.
     own_values = Note[dict[str, Any]]("values", {})
@@ -327,6 +337,63 @@ class TokenNotes(Notes):
     # At a call: the child instance.
     child_id = Note[UUID]("child")
 
+    # At a function that has been started. `record` explains the terms.
+    function = Note[Memo]("function", {})
+    is_function = Part[bool](function, "started", False)
+    epoch = Part[UUID | None](function, "epoch", None)  # None until its first advance is applied.
+    call_count = Part[int](function, "calls", 0)
+    calls_digest = Part[str](function, "digest", "")
+    last_entry = Part[int](function, "entries", -1)
+    stamp = Part[UUID](function, "stamp")  # Of its last entry.
+    # The last entry whose consequences, such as new calls, have been applied.
+    applied = Part[int](function, "applied", -1)
+    stop_entry = Part[int](function, "stop", 0)  # Above 0 once it has been stopped.
+    is_over = Part[bool](function, "over", False)  # It has returned, or let an error out.
+    function_line = Part[str](function, "line", "")  # Where it waits.
+    changes = Part[list[str]](function, "changes", [])  # For these, `ctx.changed` is true.
+    has_calls_apart = Part[bool](function, "apart", False)  # Some are clusters of their own.
+    has_listeners = Part[bool](function, "listens", False)  # It may have an open `receive`.
+    # For a retry: the entry from which on an error has had effects, and the calls to set aside.
+    failed_since = Part[int | None](function, "failed_since", None)
+    failed_calls = Part[list[int]](function, "failed_calls", [])
+    # By place and digest: the idempotency keys of the calls that are to be made again as they were.
+    keys_to_reuse = Part[dict[str, str]](function, "keys", {})
+    # What its last replay differed in, "calls" or "arguments".
+    difference = Part[str](function, "differs", "")
+    # An operator has accepted the record of the calls up to this number, whatever their arguments.
+    accepted_calls = Part[int](function, "accepted", 0)
+    # At an end or a function: all that is left for it to do is to continue as new.
+    only_continues = Note[bool]("continues", False)
+
+    # Of a row in a function's record.
+    call = Note[Memo]("call", {})
+    call_kind = Part[str](call, "kind", "")
+    call_number = Part[int](call, "number", 0)
+    call_place = Part[str](call, "place", "")  # By this a replay finds the call's row.
+    call_message = Part[str](call, "message", "")
+    call_line = Part[str](call, "line", "")
+    digest = Part[str](call, "digest", "")  # Of its arguments.
+    preview = Part[str](call, "preview", "")
+    # Of an open step: for each argument, its text and whether it was flattened. None if they are
+    # large. They are then never written, and whoever runs the step asks the function for them.
+    arguments = Part[dict[str, Any] | None](call, "arguments", None)
+    given_secrets = Part[list[str]](call, "secrets", [])  # Of an open call: those in its arguments.
+    wakes_at = Part[datetime | None](call, "wakes_at", None)
+    made_at = Part[datetime | None](call, "made_at", None)
+    ended_at = Part[datetime | None](call, "ended_at", None)
+    made_after = Part[int](call, "made_after", 0)  # The last entry that the function had read.
+    withdrawn_after = Part[int](call, "withdrawn_after", -1)
+    races = Part[list[str]](call, "races", [])  # Each `first` and `all` that it is a part of.
+    decides = Part[str | None](call, "decides", None)  # The `first` that it wins by finishing.
+    is_held_back = Part[bool](call, "held", False)
+    is_set_aside = Part[bool](call, "set_aside", False)
+    # Of an entry.
+    previous_stamp = Part[UUID](call, "previous")
+    call_result = Part[str](call, "result", "null")
+    call_error = Part[CallError | None](call, "error", None)
+    # Of a step: it gave a dataclass or a model, which its result holds as plain values.
+    is_flattened = Note[bool]("flattened", False)
+
     # At a scope that has a use for its result: the variables that were set inside.
     written = Note[dict[str, Any] | None]("written", None)
     # At a scope: the branch variables of its branches that have ended.
@@ -340,7 +407,7 @@ class TokenNotes(Notes):
     items_started = Note[int]("started", 0)
     items_unfinished = Note[int]("unfinished", 0)
     item_votes = Note[int]("hits", 0)
-    # Of an item: an operator skipped it, so it has no result and no vote.
+    # Of an item or a call: an operator skipped it. An item then has no result and no vote.
     skipped = Note[bool]("skipped", False)
 
     # Of a watcher, or a handler's owner: whether it withdraws its host.
@@ -404,6 +471,21 @@ class TokenNotes(Notes):
     def is_for_each(self) -> bool:
         """Whether this is the parent token of a for-each that has begun, and not an item."""
         return self.has(TokenNotes.item_count)
+
+    @property
+    def has_other_clusters(self) -> bool:
+        """Whether some of the live tokens under it may be clusters of their own."""
+        return bool(self.items_unfinished) or self.has_calls_apart
+
+    @property
+    def has_a_node(self) -> bool:
+        """Whether the token does its node's work. A function's sleep or receive does not."""
+        return self.call_kind not in ("sleep", "receive")
+
+    @property
+    def can_be_stopped(self) -> bool:
+        """Whether it is a function that would get `Cancelled` if it were withdrawn."""
+        return self.epoch is not None and not (self.is_over or self.stop_entry)
 
     @property
     def asks_an_approver(self) -> bool:

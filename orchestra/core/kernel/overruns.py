@@ -96,7 +96,7 @@ def holds_up_the_undo(turn: Turn, visit: TokenState) -> bool:
     if visit.due_at:
         return True
     instance = visit.instance
-    is_a_scope = visit.branch_ended
+    is_a_scope = visit.branch_ended or visit.is_function
     # To save a query, the visit's own instance is searched only if it can have such a job: an
     # overrun, or a job that was withdrawn inside this scope. `runs_on_in` adds the descendants.
     own = [instance] if instance.has_overruns or is_a_scope else []

@@ -10,7 +10,7 @@ from typing import Any
 from orchestra.core.graph.specs import TaskSpec
 from orchestra.core.kernel import approvals, teardown
 from orchestra.core.kernel.facts import Answered
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import EventKind, Role, TokenStatus, Wait

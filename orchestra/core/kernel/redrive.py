@@ -47,6 +47,7 @@ _KEPT_WAITING = (
     Wait.RACE,
     Wait.SCOPE,
     Wait.ITEMS,
+    Wait.CALLS,
 )
 
 
@@ -62,7 +63,7 @@ def restore(turn: Turn, instance: InstanceState) -> list[TokenState]:
             old = turn.host.instance(old.predecessor_id)
         new.copy_from(old, *_CARRIED_OVER)
         for token in _copies(turn, old, new):
-            if token.waits_for is Wait.CHILD and (child := _child(turn, token)):
+            if token.live and token.waits_for is Wait.CHILD and (child := _child(turn, token)):
                 # A queued child's tokens are restored later, when its lane admits it.
                 if child[1].status is not InstanceStatus.QUEUED:
                     pairs.append(child)
@@ -79,13 +80,14 @@ def restore(turn: Turn, instance: InstanceState) -> list[TokenState]:
 def _copies(turn: Turn, old: InstanceState, new: InstanceState) -> list[TokenState]:
     """Add to `new` a copy of each token that was live when `old` failed, and return the copies.
 
-    Their finished items, and the finished tokens that hold their values, are copied too. Each copy
-    has a new id and no failures counted against it, but keeps its idempotency key.
+    Their finished items and calls, and the finished tokens that hold their values, are copied too.
+    Each copy has a new id and no failures counted against it, but keeps its idempotency key.
     """
     rows = turn.host.tokens(old, TokenFilter(statuses=FINAL_TOKEN))
     # `teardown.clear` noted `at_failure` on each token that was live when the instance failed.
     stood = {token.id for token in rows if token.at_failure}
-    rows = [t for t in rows if t.id in stood or (t.role is Role.ITEM and t.parent_id in stood)]
+    parts = (Role.ITEM, Role.CALL)
+    rows = [t for t in rows if t.id in stood or (t.role in parts and t.parent_id in stood)]
     holders = {shared.holder_id for token in rows for shared in token.shared.values()}
     holders |= {id for token in rows for id in token.owner_ids} - {token.id for token in rows}
     if holders:
@@ -100,7 +102,7 @@ def _copies(turn: Turn, old: InstanceState, new: InstanceState) -> list[TokenSta
             "cluster": ids.get(token.cluster, new.id),
         }
         copy = replace(token, instance=new, stored=None, attempts=0, fence=0, debt=None, **place)  # type: ignore[arg-type]
-        copy.keep = token.id in holders
+        copy.keep = token.id in holders or token.is_function or token.role is Role.CALL
         copy.shared = {
             name: Shared(ids[id], v) for name, (id, v) in token.shared.items() if id in ids
         }

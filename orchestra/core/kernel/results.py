@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from orchestra.core import values
-from orchestra.core.kernel.host import Fault, Success
+from orchestra.core.kernel.faults import Fault, Success
 from orchestra.core.kernel.vocabulary import IncidentKind
 from orchestra.core.values.decided import Decided
 from orchestra.exceptions import InvalidInput

@@ -5,9 +5,9 @@ from typing import Any
 from orchestra.core.expressions import Reading
 from orchestra.core.graph.document import Flow
 from orchestra.core.graph.graph import Graph
-from orchestra.core.kernel import compensation, incidents, teardown, variables
+from orchestra.core.kernel import calls, compensation, incidents, teardown, variables
 from orchestra.core.kernel.evaluation import holds, quote
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import IncidentKind, Role, TokenStatus, Wait
@@ -18,6 +18,9 @@ def finish(turn: Turn, token: TokenState, result: Any = None) -> None:
 
     If the result cannot be stored, it stays on the token for a retry, and an incident opens.
     """
+    if token.role is Role.CALL:
+        calls.finish(turn, token, result)
+        return
     teardown.win_race(turn, token)
     teardown.disarm(turn, token)
     # The work is done, so any wait for newer code is over. A token that comes back only to store

@@ -151,7 +151,7 @@ class TokenState(Row, TokenNotes):
     flow: str = ""
     parent_id: UUID | None = None
     role: Role = Role.BRANCH
-    position: int | None = None  # Of a for-each item in its list.
+    position: int | None = None  # Of a for-each item in its list, or of an entry in its record.
     debt: int | None = None  # Its place among the visits that a cleanup must compensate.
     address: str = ""  # Of the message that it waits for.
     paused: bool = False  # `is_paused`, as it is stored for claims and for matching.
@@ -187,13 +187,20 @@ class TokenState(Row, TokenNotes):
         """Whether the token is held back from workers and from messages.
 
         All the live tokens of a suspended instance are. So are the listeners that watch a whole
-        instance, while it waits to continue as new.
+        instance, while it waits to continue as new, and some of a function's: see `record`.
         """
         if self.instance.status is InstanceStatus.SUSPENDED:
             return self.live
         listens = self.waits_for is Wait.MESSAGE and self.status is TokenStatus.PARKED
+        if listens and self.is_held_back:
+            return True
         is_the_instances = listens and self.watches_scope and self.parent_id is None
         return is_the_instances and self.instance.continues_at is not None
+
+    @property
+    def version_id(self) -> str:
+        """The version that has the token's node."""
+        return (self.version if self.memo else None) or self.instance.version_id
 
     @property
     def vote(self) -> Any:

@@ -17,7 +17,8 @@ from orchestra.core.graph.specs import NodeSpec, TaskSpec
 from orchestra.core.kernel import ballots, times, variables
 from orchestra.core.kernel.delta import ENGINE, Author, Candidates, Change
 from orchestra.core.kernel.evaluation import as_time, evaluate, quote
-from orchestra.core.kernel.host import Fault, Person
+from orchestra.core.kernel.faults import Fault
+from orchestra.core.kernel.host import Person
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import EventKind, IncidentKind, TaskStatus, TokenStatus, Wait
@@ -40,7 +41,7 @@ def open(
     del token.holder, token.returns_to
     note_claim_timeout(token, node)
     fields: dict[str, Any] = {"outcomes": list(node.outcomes), "due_at": due_at}
-    fields["release_version"] = turn.graph(token.instance).document.release
+    fields["release_version"] = token.version or turn.graph(token.instance).document.release
     change = turn.delta.tasks.open(token.task_id, token, TaskStatus.OPEN, **fields)
     change.candidates = candidates
     turn.record(token, EventKind.TASK_OPENED, task=token.task_id)
@@ -192,7 +193,7 @@ def note_who_answered(turn: Turn, token: TokenState, by: Author) -> None:
     node = turn.node(token)
     if not (isinstance(node, TaskSpec) and node.answered_by):
         return
-    graph = turn.graph(token.instance)
+    graph = turn.graph_of(token)
     repeats = any(getattr(graph.nodes[id], "for_each", None) for id in graph.around(node.id))
     by_node = token.instance.variables.get(node.answered_by)
     by_node = by_node if isinstance(by_node, dict) else {}

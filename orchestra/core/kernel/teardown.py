@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
-from orchestra.core.kernel import compensation, incidents, overruns
+from orchestra.core.kernel import compensation, incidents, overruns, record
 from orchestra.core.kernel.host import TokenFilter
 from orchestra.core.kernel.state import InstanceState, Scope, TokenState
 from orchestra.core.kernel.turn import StopChild, Turn
 from orchestra.core.kernel.vocabulary import (
+    CallKind,
     EventKind,
     Resolution,
     Role,
@@ -15,23 +16,66 @@ from orchestra.core.kernel.vocabulary import (
     Wait,
 )
 
+WITHDRAWN = "withdrawn"  # Why a function is stopped, if its instance goes on.
 
-def withdraw(turn: Turn, tokens: Iterable[TokenState], *, force: bool = False) -> None:
+
+def withdraw(
+    turn: Turn, tokens: Iterable[TokenState], *, force: bool = False, cause: str = WITHDRAWN
+) -> None:
     """Cancel the tokens and all below them, with their tasks, timers and incidents.
 
-    Without `force`, a compensation that has begun goes on, at the top level of its instance.
+    Without `force`, a compensation that has begun goes on, at the top level of its instance. So
+    does a function, which is told the `cause` and may then clean up.
     """
     tops = list(tokens)
     to_cancel = _with_all_below(turn, tops)
-    if any(token.stored and token.items_unfinished for token in to_cancel):
+    if any(token.stored and token.has_other_clusters for token in to_cancel):
         turn.tree.load_all(tops[0].instance)  # Each item of a for-each is a cluster of its own.
         to_cancel = _with_all_below(turn, tops)
     if not force:
-        to_cancel = _spare_compensations(turn, to_cancel)
+        to_cancel = _stop_functions(turn, _spare_compensations(turn, to_cancel), cause)
     _lock_jobs(turn, [token for token in to_cancel if token.live and effect_matters(token)])
     for token in to_cancel:
         if token.live:
             _cancel(turn, token)
+
+
+def withdraw_below(turn: Turn, token: TokenState) -> None:
+    """Withdraw all that is under a token, and leave the token itself."""
+    if token.has_other_clusters:
+        turn.tree.load_all(token.instance)
+    withdraw(turn, [below for below in turn.tree.under(token) if below.parent_id == token.id])
+
+
+def _stop_functions(turn: Turn, tokens: list[TokenState], cause: str) -> list[TokenState]:
+    """Withdraw the calls of the functions among some tokens, and return the other tokens.
+
+    Each function goes on at the top level, and gets `Cancelled` when it reads the stop.
+    """
+    functions = [token for token in tokens if token.memo and token.live and token.can_be_stopped]
+    _lock_jobs(turn, [token for token in functions if token.waits_for is Wait.WORKER])
+    for function in functions:
+        for call in record.open_calls(turn, function):
+            record.note_withdrawn(turn, call, function.last_entry + 1)
+        withdraw_below(turn, function)
+        turn.record(function, EventKind.NODE_WITHDRAWN)
+        _detach(turn, function)
+        record.mark(turn, function, CallKind.STOP, cause)
+        function.stop_entry = function.last_entry
+        function.is_part_of_an_undo = True
+        del function.failed_since, function.failed_calls  # What a bug has led to stays done.
+        if function.status is TokenStatus.ERROR:
+            incidents.resolve(turn, function, Resolution.WITHDRAWN)
+            turn.push(function, Wait.GATHER)
+        record.wake(turn, function)
+    return [token for token in tokens if token not in functions] if functions else tokens
+
+
+def _detach(turn: Turn, token: TokenState) -> None:
+    """Move a token to the top level, where it only finishes the work that it has begun."""
+    disarm(turn, token)
+    token.detached = True
+    move_under(turn, token, token.instance)
 
 
 def _spare_compensations(turn: Turn, tokens: list[TokenState]) -> list[TokenState]:
@@ -42,9 +86,7 @@ def _spare_compensations(turn: Turn, tokens: list[TokenState]) -> list[TokenStat
     spared: set[TokenState] = set()
     for token in tokens:
         if token not in spared and compensation.is_under_way(turn, token):
-            disarm(turn, token)
-            token.detached = True
-            move_under(turn, token, token.instance)
+            _detach(turn, token)
             spared.update([token, *turn.tree.under(token)])
     return [token for token in tokens if token not in spared]
 
@@ -70,13 +112,18 @@ def live_tokens(turn: Turn, instance: InstanceState) -> list[TokenState]:
         return []
     tokens = list(turn.tree.under(instance))
     # Each item of a for-each is a cluster of its own, and an abandoned step may be in one.
-    if instance.abandoned_a_step or any(token.items_unfinished for token in tokens):
+    if instance.abandoned_a_step or any(token.has_other_clusters for token in tokens):
         return turn.tree.load_all(instance)
     return tokens
 
 
 def clear(
-    turn: Turn, instance: InstanceState, *, spare_ready: bool = False, force: bool = False
+    turn: Turn,
+    instance: InstanceState,
+    *,
+    spare_ready: bool = False,
+    force: bool = False,
+    cause: str = WITHDRAWN,
 ) -> None:
     """Withdraw all of an instance's work, except running steps that have `abandon=True`.
 
@@ -105,7 +152,9 @@ def clear(
             token.keep = True
             token.status_at_failure = token.status
             token.due_at_failure = token.due_at
-    withdraw(turn, [token for token in to_cancel if token.parent_id is None], force=force)
+    withdraw(
+        turn, [token for token in to_cancel if token.parent_id is None], force=force, cause=cause
+    )
 
 
 def effect_matters(token: TokenState) -> bool:
@@ -163,8 +212,13 @@ def _cancel(turn: Turn, token: TokenState) -> None:
     if token.waits_for is Wait.CHILD:
         turn.agenda.append(StopChild(token.instance, token.child_id))
     # A watcher, a token on its way and an item that has not begun have entered no node.
-    if token.role is not Role.WATCHER and token.waits_for not in (Wait.ARRIVAL, Wait.SLOT):
+    is_on_its_way = token.waits_for in (Wait.ARRIVAL, Wait.SLOT)
+    has_entered = token.role is not Role.WATCHER and not is_on_its_way
+    # A function's withdrawal is recorded when it is stopped.
+    if has_entered and token.has_a_node and not token.stop_entry:
         turn.record(token, EventKind.NODE_WITHDRAWN)
+    if token.role is Role.CALL and token.withdrawn_after < 0:
+        record.note_withdrawn(turn, token, 0)
     lease = token.due_at if token.status is TokenStatus.RUNNING and effect_matters(token) else None
     turn.tree.remove(token, TokenStatus.CANCELLED)
     if lease:  # It keeps its lease, and so is waited for, until it reports or that lapses.

@@ -130,6 +130,10 @@ class Tree:
             self._clusters.add(item.id)
         return self._items[parent.id][position]
 
+    def at(self, parent: TokenState, position: int) -> TokenState:
+        """Return the loaded token that has a position under a parent."""
+        return self._items[parent.id][position]
+
     def finished_items(self, parent: TokenState) -> list[TokenState]:
         """Return a for-each's completed items, in the order of its list."""
         if parent.stored and parent.id not in self._fully_loaded:
@@ -274,7 +278,7 @@ class Tree:
         """Give the scope token, or else the instance, in which the token's branch runs."""
         if token.parent_id is None:
             return token.instance
-        # An item, a contender or a node's watcher belongs to the branch of the token above it.
+        # An item, a call, a contender or a node's watcher belongs to its parent's branch.
         while token.role is not Role.BRANCH and not token.watches_scope:
             if not (parent := self.parent(token)):
                 break

@@ -8,6 +8,7 @@ from uuid import UUID
 from orchestra.core.graph.graph import Graph
 from orchestra.core.graph.specs import NodeSpec
 from orchestra.core.kernel import own_values
+from orchestra.core.kernel.advances import Advance, Foresight
 from orchestra.core.kernel.delta import ENGINE, Author, Delta, Event
 from orchestra.core.kernel.host import Host
 from orchestra.core.kernel.state import InstanceState, Scope, TokenState
@@ -59,16 +60,23 @@ class Turn:
         # The secrets found in each variable, by its name and the `id()` of its value. The value is
         # kept beside them, so that Python cannot reuse its `id()`.
         self.secrets: dict[tuple[str, int], tuple[Any, list[Any]]] = {}
+        # What functions do with steps' results: by the step's token, and then by the function's.
+        self.foresights: dict[UUID, Foresight] = {}
+        self.advances: dict[UUID, Advance] = {}
         self.visits = 0
         self.streaks: dict[UUID, int] = defaultdict(int)  # Visits with no wait, by cluster.
         self.sizes: dict[UUID, dict[str, int]] = {}  # Bytes in each variable, by instance.
         self.size_bounds: dict[UUID, int] = {}  # No fewer bytes than all its variables take.
 
     def graph(self, instance: InstanceState) -> Graph:
-        return self.host.graph(instance)
+        return self.host.graph(instance.workflow, instance.version_id)
+
+    def graph_of(self, token: TokenState) -> Graph:
+        """Return the graph that has a token's node. For a function's call it may be a newer one."""
+        return self.host.graph(token.instance.workflow, token.version_id)
 
     def node(self, token: TokenState) -> NodeSpec:
-        return self.host.graph(token.instance).nodes[token.node]
+        return self.graph_of(token).nodes[token.node]
 
     def has_time_for_items(self) -> bool:
         """Say whether the turn may start an item of a step though it is out of visits."""
@@ -84,7 +92,13 @@ class Turn:
         return ChainMap(token.locals, token.from_owners, token.instance.variables)
 
     def spawn(
-        self, parent: Scope, node: str, *, like: Scope | None = None, **fields: Any
+        self,
+        parent: Scope,
+        node: str,
+        *,
+        like: Scope | None = None,
+        is_apart: bool = False,
+        **fields: Any,
     ) -> TokenState:
         """Make a token at `node` under `parent`, without putting it on the agenda.
 
@@ -97,7 +111,7 @@ class Turn:
             instance=parent.instance,
             node=node,
             # Each item begins a cluster, so that a turn can load one item without the others.
-            cluster=id if fields.get("role") is Role.ITEM else parent.cluster,
+            cluster=id if is_apart or fields.get("role") is Role.ITEM else parent.cluster,
             parent_id=parent.id if isinstance(parent, TokenState) else None,
             locals=like.locals,
             shared=like.shared if isinstance(like, TokenState) else {},
@@ -134,6 +148,8 @@ class Turn:
         node = ""
         if isinstance(about, TokenState):
             node = about.node
-            if about.position is not None:
+            if about.role is Role.CALL:
+                data["call"] = about.call_number
+            elif about.position is not None:
                 data["item"] = about.position
         self.delta.events.append(Event(instance, instance.sequence, kind, node, by, data))

@@ -7,7 +7,8 @@ from orchestra.core import values
 from orchestra.core.graph.specs import ActivitySpec, AssignSpec, ListenerSpec, NodeSpec, TaskSpec
 from orchestra.core.kernel import own_values
 from orchestra.core.kernel.evaluation import evaluate
-from orchestra.core.kernel.host import Fault, TokenFilter
+from orchestra.core.kernel.faults import Fault
+from orchestra.core.kernel.host import TokenFilter
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import IncidentKind, Role, Wait

@@ -5,6 +5,7 @@ from orchestra.core.graph.fields import Function
 from orchestra.core.graph.specs import ActivitySpec, NodeSpec, StepSpec
 from orchestra.core.kernel import (
     approvals,
+    calls,
     compensation,
     continuing,
     foreach,
@@ -15,8 +16,8 @@ from orchestra.core.kernel import (
     routing,
     teardown,
 )
-from orchestra.core.kernel.host import Fault
-from orchestra.core.kernel.nodes import ARM, GATHER, START
+from orchestra.core.kernel.faults import Fault
+from orchestra.core.kernel.nodes import ARM, GATHER, START, function
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import EventKind, IncidentKind, InstanceStatus, Role, Wait
@@ -37,6 +38,8 @@ def advance(turn: Turn, token: TokenState) -> None:
         elif token.memo and token.duty:
             # A watcher with a duty is an approval's reminder or escalation, or a task's alert.
             approvals.do_duty(turn, token)
+        elif token.memo and token.is_function and token.waits_for in (Wait.GATHER, Wait.START):
+            function.go_on(turn, token)
         elif turn.hands_over and not _only_passes(turn, token):
             token.line = partitions.HANDED_OVER
             _leave_for_a_worker(turn, token)
@@ -45,6 +48,8 @@ def advance(turn: Turn, token: TokenState) -> None:
         elif token.waits_for is Wait.ROUTE:
             if token.role is Role.ITEM:
                 foreach.item_finished(turn, token)
+            elif token.role is Role.CALL:
+                calls.finish(turn, token, token.result)
             else:
                 routing.leave(turn, token)
         elif token.waits_for is Wait.RESULT:
@@ -106,7 +111,7 @@ def _only_passes(turn: Turn, token: TokenState) -> bool:
 
 def _visit(turn: Turn, token: TokenState) -> None:
     """Take a token through arrival, its join and the arming of its watchers, and start its work."""
-    graph = turn.graph(token.instance)
+    graph = turn.graph_of(token)
     node = graph.nodes[token.node]
     _count_visit(turn, token)
     if token.instance.sequence > MAX_EVENTS_OF_A_DESIGN and graph.document.release:
@@ -115,11 +120,12 @@ def _visit(turn: Turn, token: TokenState) -> None:
     if token.waits_for is Wait.ARRIVAL:
         if not node.traits.is_beginning:
             turn.record(token, EventKind.NODE_ENTERED, flow=token.flow)
+        is_a_call = token.role is Role.CALL  # No flow led here, so it leaves and joins nothing.
         # Both calls only drop notes from the trail, so a token with no trail needs neither.
-        if has_trail := bool(token.memo and token.trail):
+        if has_trail := bool(token.memo and token.trail and not is_a_call):
             own_values.leave_those_that_are_over(turn.tree, graph, token)
             continuing.note_arrival(token, node)
-        if (graph.has_joins or has_trail) and joins.arrive(turn, token, node):
+        if (graph.has_joins or has_trail) and not is_a_call and joins.arrive(turn, token, node):
             return
         token.waits_for = Wait.ARMING
     if token.waits_for is Wait.ARMING:
@@ -137,7 +143,7 @@ def _arm(turn: Turn, token: TokenState, node: NodeSpec) -> None:
     # All the beginnings of a scope share the boundaries of its plain one. The cleanup does not.
     opens_scope = node.traits.is_beginning and node.id != CLEANUP
     host = begin_of(node.scope) if opens_scope else node.id
-    for boundary in turn.graph(token.instance).boundaries[host]:
+    for boundary in turn.graph_of(token).boundaries[host]:
         if boundary.kind in ARM and not continuing.bars(turn, token, boundary):
             ARM[boundary.kind](turn, turn.tree.scope(token) if opens_scope else token, boundary)
 
@@ -145,7 +151,7 @@ def _arm(turn: Turn, token: TokenState, node: NodeSpec) -> None:
 def _work(turn: Turn, token: TokenState, node: NodeSpec) -> None:
     """Start the node's work, or gather its result, with the function for that kind of node."""
     starting = token.waits_for is Wait.START
-    if isinstance(node, ActivitySpec) and node.for_each and token.role is not Role.ITEM:
+    if isinstance(node, ActivitySpec) and node.for_each and _stands_for_all_items(token):
         if starting:
             foreach.start(turn, token, node, node.for_each)
         else:
@@ -153,6 +159,10 @@ def _work(turn: Turn, token: TokenState, node: NodeSpec) -> None:
     else:
         behaviours = START if starting else GATHER
         behaviours[node.kind](turn, token, node)
+
+
+def _stands_for_all_items(token: TokenState) -> bool:
+    return token.role is not Role.ITEM and token.has_a_node and not token.only_continues
 
 
 def _count_visit(turn: Turn, token: TokenState) -> None:

@@ -71,6 +71,7 @@ class Wait(StrEnum):
     CHILD = auto()
     ITEMS = auto()
     SLOT = auto()
+    CALLS = auto()
 
 
 STAGES = (Wait.ARRIVAL, Wait.ARMING, Wait.START, Wait.GATHER, Wait.RESULT, Wait.ROUTE)
@@ -83,7 +84,20 @@ class Role(StrEnum):
     WATCHER = auto()
     CONTENDER = auto()
     ITEM = auto()
+    CALL = auto()  # Of a function.
     ABANDONED = auto()  # A step that outlives the work that it was a part of.
+
+
+class CallKind(StrEnum):
+    """What a row of a function's record is."""
+
+    RUN = auto()
+    ASK = auto()
+    SLEEP = auto()
+    RECEIVE = auto()
+    # These two are entries, but no calls.
+    BEGIN = auto()
+    STOP = auto()
 
 
 class CleanupOutcome(StrEnum):
@@ -132,6 +146,7 @@ class EventKind(StrEnum):
     REQUEST_REFUSED = auto()
     RECONCILED = auto()
     TOKEN_MOVED = auto()
+    CALLS_SET_ASIDE = auto()
     CHILD_STARTED = auto()
     MESSAGE_RECEIVED = auto()
     MESSAGE_SENT = auto()

@@ -112,7 +112,8 @@ class _Cleaner:
         if isinstance(value, list):
             return [self.copy(item, f"{path}[{i}]", depth + 1) for i, item in enumerate(value)]
         copied = {}
-        for key, item in value.items():
+        # A function's `Answer` has its fields as attributes, and one may be named "items".
+        for key, item in type(value).items(value):
             if not isinstance(key, str):
                 raise InvalidInput(f"{path} has a key of type {type(key).__name__}; keys are text.")
             name = self._text(key, f"A key of {path}")

@@ -144,6 +144,11 @@ def _plain_copy(value: Any) -> Any:
     return copy if copy == value else None
 
 
+def to_text(value: Any) -> str:
+    """Write a clean value as the text that `from_text` reads."""
+    return to_json(for_storage(value)).decode()
+
+
 def from_text(text: str) -> Any:
     """Parse and decode stored JSON. Text with no `$` key is only parsed."""
     try:
@@ -179,8 +184,13 @@ def _can_be_decoded(value: object) -> bool:
 
 def read_object(source: str | bytes) -> dict[str, Any]:
     """Read a JSON object that a person wrote. Bytes may be UTF-8 or UTF-16, and have a BOM."""
+    return decode_object(read_json(source))
+
+
+def read_json(source: str | bytes) -> Any:
+    """Parse JSON that a person wrote, or raise `InvalidInput`."""
     try:
-        value = json.loads(source.lstrip("\ufeff") if isinstance(source, str) else source)
+        return json.loads(source.lstrip("\ufeff") if isinstance(source, str) else source)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise InvalidInput(f"This is not valid JSON at {where}: {error.msg}.") from None
@@ -188,7 +198,6 @@ def read_object(source: str | bytes) -> dict[str, Any]:
         raise InvalidInput("This is neither UTF-8 nor UTF-16. Save it as UTF-8.") from None
     except (ValueError, RecursionError):
         raise InvalidInput("A value is nested too deeply, or is too long a number.") from None
-    return decode_object(value)
 
 
 def decode_object(value: object) -> dict[str, Any]:

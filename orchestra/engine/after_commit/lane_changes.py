@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.incidents import ROLLOUT
 from orchestra.core.kernel.notes import InstanceNotes
 from orchestra.core.kernel.state import InstanceState, LanePlace

@@ -13,7 +13,7 @@ from django.db.models import Field, Model
 from django.db.models.fields.files import FieldFile
 from django.utils.choices import flatten_choices
 
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.vocabulary import IncidentKind
 from orchestra.core.values import clean, storable_text
 from orchestra.core.values.facts import Fact

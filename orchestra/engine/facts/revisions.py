@@ -16,7 +16,7 @@ from django.utils.crypto import salted_hmac
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.triggers.base import Blocked
 from orchestra.core.values.facts import Fact, masked_fact
 from orchestra.engine.facts.showing import Showing, options_of

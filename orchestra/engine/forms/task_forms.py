@@ -14,7 +14,7 @@ from django.utils.crypto import salted_hmac
 from django.utils.datastructures import MultiValueDict
 
 from orchestra import log
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.tasks import no_subject
 from orchestra.core.kernel.triggers.base import Blocked
 from orchestra.core.values import Variables, clean_variables
@@ -244,7 +244,7 @@ def fingerprint(data: Mapping[str, Any], files: Mapping[str, Any]) -> str:
 def form_class(task: Task) -> Any:
     """Return the task's form class, or None. Raise `Blocked` if a form it needs has gone."""
     try:
-        graph = versions.load(alias(), task.instance.version_id)
+        graph = versions.load(alias(), task._version_id)
     except Fault as fault:
         raise Blocked(fault.message) from None
     if kind := task._node.form:
@@ -270,7 +270,7 @@ def takes_data(task: Task) -> bool:
 
 def sets_variables(task: Task) -> bool:
     """Say whether each key of the task's data becomes a variable of that name."""
-    node = versions.load(alias(), task.instance.version_id).nodes.get(task.node)
+    node = versions.load(alias(), task._version_id).nodes.get(task.node)
     return not (_into(task) or getattr(node, "for_each", None))
 
 
@@ -286,7 +286,7 @@ def edits_the_subject(task: Task) -> bool:
 
 def _into(task: Task) -> str:
     """Return the variable that the task's `into=` names, or ""."""
-    node = versions.load(alias(), task.instance.version_id).nodes.get(task.node)
+    node = versions.load(alias(), task._version_id).nodes.get(task.node)
     return getattr(node, "into", None) or ""
 
 

@@ -6,7 +6,7 @@ from django import forms
 from django.utils.datastructures import MultiValueDict
 
 from orchestra.core.graph.graph import Graph
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.triggers.base import Blocked
 from orchestra.core.values import Variables
 from orchestra.core.values.masking import masked_answers
@@ -68,6 +68,6 @@ def _form_class(token: Token) -> Any:
 
 def _graph(token: Token) -> Graph:
     try:
-        return versions.load(alias(), token.instance.version_id)
+        return versions.load(alias(), token._version_id)
     except Fault as fault:
         raise Blocked(fault.message) from None

@@ -12,7 +12,8 @@ from django.utils.http import parse_http_date_safe
 
 from orchestra.core.graph.graph import Graph
 from orchestra.core.kernel import results
-from orchestra.core.kernel.host import Call, Fault, Success
+from orchestra.core.kernel.faults import Fault, Success
+from orchestra.core.kernel.host import Call
 from orchestra.core.kernel.vocabulary import IncidentKind
 from orchestra.core.values import Variables, masking
 from orchestra.core.values.durations import LONGEST, parse_duration

@@ -16,12 +16,14 @@ from orchestra.core.kernel.results import EarlierOutcome
 from orchestra.core.kernel.vocabulary import Wait
 from orchestra.core.values import Variables, copy_of
 from orchestra.core.values.mistakes import show
+from orchestra.definition.bindings import binding
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.resources import name_of
+from orchestra.definition.signatures import RESULT, signature_of
 from orchestra.exceptions import Fatal, InvalidInput, StepError
 from orchestra.models import Instance, Task
 from orchestra.models.token import Progress
-from orchestra.store import locks, resources, rows
+from orchestra.store import locks, resources, rows, versions
 
 MAX_PROGRESS_MESSAGE = 200
 
@@ -68,7 +70,7 @@ class StepContext:
         self._using = using
         self._token = call.token
         self._subject = subject
-        self._handled: list[object] = []  # The parameters and handles of its resources.
+        self._handled: list[object] = []  # Its arguments, and its resources' values.
         self.variables = ReadOnly(call.variables)
         self.attempt = max(call.token.attempts, 1)
 
@@ -126,7 +128,13 @@ class StepContext:
     @property
     def result(self) -> Any:
         """In a compensation, the result of the step that is being undone. Otherwise None."""
-        return deepcopy(self._token.result) if self._token.compensates is not None else None
+        token = self._token
+        if token.compensates is None:
+            return None
+        result = deepcopy(token.result)
+        graph = versions.load(self._using, token.version_id)
+        step = binding(graph, token.node, "run") if token.is_flattened else None
+        return signature_of(step).restore(RESULT, result) if step else result
 
     @property
     def cause(self) -> Any:

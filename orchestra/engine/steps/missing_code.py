@@ -9,7 +9,8 @@ from orchestra.core.graph.document import begin_of
 from orchestra.core.graph.fields import Function
 from orchestra.core.graph.graph import Graph
 from orchestra.core.graph.specs import CallSpec, EndSpec, RaceSpec
-from orchestra.core.kernel.host import Call, Fault
+from orchestra.core.kernel.faults import Fault
+from orchestra.core.kernel.host import Call
 from orchestra.core.kernel.vocabulary import IncidentKind, Role, Wait
 from orchestra.definition.bindings import binding, has_other_code
 from orchestra.definition.catalogue import catalogue
@@ -35,7 +36,10 @@ def fixed_by_deploy(incidents: QuerySet[Incident]) -> Iterator[Incident]:
         token = incident.token
         if token._notes.stage_retried_after_deploy == token.waits_for:
             continue  # It has had its one retry.
-        graph = versions.load_if_readable(incidents.db, incident.instance.version_id)
+        if token._notes.difference:
+            continue  # Its function is here, and does not fit its record.
+        version = token._notes.version or incident.instance.version_id
+        graph = versions.load_if_readable(incidents.db, version)
         # A newer release stored the version, so this process still cannot run it.
         if graph is None:
             continue

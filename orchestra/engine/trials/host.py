@@ -13,7 +13,8 @@ from django.utils.translation import gettext as _
 from orchestra.core.graph.specs import StepSpec
 from orchestra.core.kernel import closing, compensation
 from orchestra.core.kernel.delta import Listener
-from orchestra.core.kernel.host import Call, Fault, Success
+from orchestra.core.kernel.faults import Fault, Success
+from orchestra.core.kernel.host import Call
 from orchestra.core.kernel.nodes import step
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.triggers.base import TokenTrigger

@@ -23,7 +23,7 @@ from django.utils.translation import gettext as _
 from orchestra.core.kernel.ballots import NoVote
 from orchestra.core.kernel.decide import decide
 from orchestra.core.kernel.delta import Delta
-from orchestra.core.kernel.host import Fault, Success
+from orchestra.core.kernel.faults import Fault, Success
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.core.kernel.triggers.handover import FirstTurn

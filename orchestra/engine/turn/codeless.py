@@ -14,7 +14,7 @@ from django.db import DatabaseError
 
 from orchestra.core.kernel.decide import decide
 from orchestra.core.kernel.delta import Delta
-from orchestra.core.kernel.host import TokenFilter
+from orchestra.core.kernel.host import Reader, TokenFilter
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.core.values.facts import Fact
@@ -78,6 +78,9 @@ class CodelessHost(ReadingHost):
         if options_of(instance):
             raise NeedsCode
         return []
+
+    def resume(self, token: TokenState, variables: Mapping[str, Any], read: Reader) -> None:
+        """Leave every function for a job."""
 
     def _needs_code(self, *arguments: Any, **options: Any) -> NoReturn:
         raise NeedsCode

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 from django.utils import timezone
 
 from orchestra import tracing
+from orchestra.core.graph.specs import FunctionSpec
 from orchestra.core.kernel import clocks
 from orchestra.core.kernel.decide import decide
 from orchestra.core.kernel.delta import Author, together
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.triggers.instances import Start
 from orchestra.definition.definitions import Definition
+from orchestra.definition.signatures import signature_of
 from orchestra.engine.turn import new_instances, stages
 from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.locked import decide_and_write
@@ -99,6 +101,8 @@ def make(
     """Build the state of a new family's root instance, in memory only."""
     who, time_limits, fields = start
     instance = new_instances.new_instance(definition, now, started_by_id=who.key, **fields)
+    if definition.graph.has_functions:
+        _check_parameters(definition, instance)
     clocks.set_up(instance, *time_limits)
     new_instances.enqueue(using, instance, definition.lane)
     # Admission comes in a later turn, and reads this note to leave the first turn to a worker.
@@ -108,6 +112,16 @@ def make(
     if trace := tracing.current():
         instance.trace = trace
     return instance
+
+
+def _check_parameters(definition: Definition, instance: InstanceState) -> None:
+    """Raise `InvalidInput` if the first node is a function that the variables do not fit."""
+    graph = definition.graph
+    match graph.outgoing[instance.entry]:
+        case [flow] if flow.when is None:
+            node = graph.nodes[flow.target]
+            if isinstance(node, FunctionSpec) and not node.for_each:
+                signature_of(definition.bindings[node.id, "run"]).validated(instance.variables)
 
 
 def launch(

@@ -15,7 +15,8 @@ from django.utils import timezone
 from orchestra.core.expressions import Reading, parse
 from orchestra.core.graph.graph import Graph
 from orchestra.core.graph.specs import ListenerSpec, ReceiveSpec, StartSpec
-from orchestra.core.kernel.host import Call, Fault
+from orchestra.core.kernel.faults import Fault
+from orchestra.core.kernel.host import Call
 from orchestra.core.kernel.nodes.message import address, as_key
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.triggers.suspension import Resume
@@ -75,7 +76,8 @@ class ResumeWithMessages(Resume):
 
 def _restart_clocks(using: str, turn: Turn, instance: InstanceState) -> None:
     """Give the messages kept for a resumed instance the time they had left at its suspension."""
-    if not (names := _messages_awaited_by(using, instance.version_id)):
+    names = _messages_awaited_by(using, instance.version_id)
+    if not (names or _has_functions(using, instance.version_id)):
         return
     history = Event.objects.using(using).filter(instance=instance.id, kind=Event.Kind.SUSPENDED)
     if (suspended_at := history.values_list("at", flat=True).last()) is None:
@@ -94,6 +96,12 @@ def _restart_clocks(using: str, turn: Turn, instance: InstanceState) -> None:
         if addressee is None or addressee in tokens
     }
     messages.keep_until(using, expiries)
+
+
+def _has_functions(using: str, version: str) -> bool:
+    """Say whether a version may receive messages that its document does not name."""
+    graph = versions.load_if_readable(using, version)
+    return graph is not None and graph.has_functions
 
 
 def _messages_awaited_by(using: str, version: str) -> set[str]:

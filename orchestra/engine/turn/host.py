@@ -16,8 +16,10 @@ from orchestra import log
 from orchestra.core.expressions import EvaluationError
 from orchestra.core.graph.document import is_release
 from orchestra.core.graph.graph import Graph
+from orchestra.core.kernel.advances import Advance
 from orchestra.core.kernel.delta import Author, Candidates, Listener
-from orchestra.core.kernel.host import Call, Fault, Person, Success, TokenFilter
+from orchestra.core.kernel.faults import Fault, Success
+from orchestra.core.kernel.host import Call, Person, Reader, TokenFilter
 from orchestra.core.kernel.incidents import secret_sources
 from orchestra.core.kernel.state import InstanceState, LanePlace, TokenState
 from orchestra.core.kernel.triggers.base import Trigger
@@ -27,7 +29,8 @@ from orchestra.core.values.facts import Fact
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.arguments import author
 from orchestra.engine.facts.showing import facts_in_a_turn, options_of
-from orchestra.engine.steps import calls, missing_code, wrapping
+from orchestra.engine.functions import driver
+from orchestra.engine.steps import calls, missing_code, parameters, wrapping
 from orchestra.engine.steps.context import StepContext
 from orchestra.engine.steps.savepoints import LazySavepoint
 from orchestra.engine.turn import new_instances
@@ -100,8 +103,8 @@ class ReadingHost:
         self._known_tokens = tokens
         self._knows_all = are_all
 
-    def graph(self, instance: InstanceState) -> Graph:
-        return versions.load(self.using, instance.version_id)
+    def graph(self, workflow: str, version: str) -> Graph:
+        return versions.load(self.using, version)
 
     def live_children(self, instance: InstanceState) -> list[UUID]:
         children = Instance.objects.using(self.using).live().filter(parent=instance.id)
@@ -115,21 +118,21 @@ class ReadingHost:
         definition = catalogue.for_instance(instance)
         return definition is not None and definition.is_for_another_engine
 
-    def has_older_code(self, instance: InstanceState) -> bool:
-        """Say whether the instance's version is newer than this process's code."""
-        return versions.newer_since(self.using, instance.workflow, instance.version_id) is not None
+    def has_older_code(self, token: TokenState) -> bool:
+        """Say whether the token's version is newer than this process's code."""
+        workflow = token.instance.workflow
+        return versions.newer_since(self.using, workflow, token.version_id) is not None
 
     def lists_facts(self, instance: InstanceState) -> bool:
         return (options := options_of(instance)) is not None and options.listed is not None
 
     def text(self, token: TokenState) -> str:
-        return news.text_of(token.instance.workflow, token.instance.version_id, token.node)
+        return news.text_of(token.instance.workflow, token.version_id, token.node)
 
     def outcome_label(self, token: TokenState, outcome: str | None) -> str:
         if not outcome:
             return ""
-        instance = token.instance
-        node = presentation.shown_node(instance.workflow, instance.version_id, token.node)
+        node = presentation.shown_node(token.instance.workflow, token.version_id, token.node)
         with as_the_site():
             return storable_text(node.outcome_label(outcome), 200)
 
@@ -232,6 +235,11 @@ class LockedHost(ReadingHost):
         """Read the instance's present facts, with its subject locked, or raise `Fault`."""
         return facts_in_a_turn(self.using, instance, variables)
 
+    def resume(
+        self, token: TokenState, variables: Mapping[str, Any], read: Reader
+    ) -> Advance | None:
+        return driver.resume_if_quick(self.using, token, variables, read)
+
     def prepare(self, make: Callable[[], Trigger]) -> Trigger:
         """Call `make` for the turn's trigger, and collect the commit hooks and verbs it causes.
 
@@ -255,7 +263,7 @@ class LockedHost(ReadingHost):
             pauses.check_start(self.using, self.unchecked_start)
             self.unchecked_start = ""
         token = call.token
-        graph = self.graph(token.instance)
+        graph = versions.load(self.using, token.version_id)
         function = calls.function_for(graph, call)
         missing_code.refuse_outdated(self.using, graph, call)
         # The verb may have been called in an `except` block, whose error is not the step's.
@@ -304,11 +312,12 @@ class LockedHost(ReadingHost):
         If it raises `RetryLater` after changing `ctx.locals` or calling a verb, the fault is
         returned instead of raised, so that the savepoint keeps what the step did.
         """
+        arguments = parameters.arguments_for(function, ctx, call)
         try:
             with wrapping.around(ctx, call):
-                result = calls.from_the_write_database(function(ctx))
+                result = calls.from_the_write_database(parameters.invoke(function, ctx, arguments))
         except RetryLater as error:
-            fault = calls.fault_from(self.graph(call.token.instance), call, error)
+            fault = calls.fault_from(versions.load(self.using, call.token.version_id), call, error)
             has_new_locals = ctx.touched_locals() not in (None, call.token.locals)
             if not (fault.again_at and (has_new_locals or self._deferred.has_any())):
                 raise
@@ -318,7 +327,10 @@ class LockedHost(ReadingHost):
                 raise fault from None
             return fault
         log.hide(result if isinstance(result, dict) else None)
-        return Success(result=result, locals=ctx.touched_locals())
+        success = Success(result=result, locals=ctx.touched_locals())
+        return (
+            parameters.copied(function, call.token.node, success) if call.role == "run" else success
+        )
 
     def _fails_the_whole_turn(self, token: TokenState) -> bool:
         """Say whether a transient error ends the turn, or else only postpones this token."""

@@ -14,7 +14,8 @@ from django.utils import timezone
 from orchestra.core.expressions import EvaluationError, Reading, parse
 from orchestra.core.graph.document import BEGIN, is_release
 from orchestra.core.kernel import clocks
-from orchestra.core.kernel.host import Call, Fault
+from orchestra.core.kernel.faults import Fault
+from orchestra.core.kernel.host import Call
 from orchestra.core.kernel.state import InstanceState, LanePlace, TokenState
 from orchestra.core.kernel.vocabulary import IncidentKind, InstanceStatus
 from orchestra.core.values import Variables, clean_variables

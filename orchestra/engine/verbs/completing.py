@@ -12,7 +12,7 @@ from django.utils.datastructures import MultiValueDict
 from orchestra.core.kernel.ballots import NoVote
 from orchestra.core.kernel.delta import Author, Delta
 from orchestra.core.kernel.facts import Answered
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.nodes.wait import check_outcome
 from orchestra.core.kernel.triggers.base import Blocked
 from orchestra.core.kernel.triggers.tasks import CompleteTask

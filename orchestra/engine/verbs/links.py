@@ -18,7 +18,7 @@ from django.utils.datastructures import MultiValueDict
 from orchestra import conf
 from orchestra.core.graph.fields import MAX_NAME
 from orchestra.core.kernel.delta import Author
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.nodes.wait import check_outcome
 from orchestra.core.kernel.triggers.base import Blocked
 from orchestra.core.kernel.triggers.waits import Signal

@@ -60,7 +60,9 @@ def outcomes_past(graph: Graph | None, token: Token) -> Iterable[str]:
     if token._notes.duty == "alert" and token.parent_id:
         token = Token.objects.using(token._state.db).filter(pk=token.parent_id).first() or token
     is_past = token.waits_for in (Wait.RESULT, Wait.ROUTE) or token._notes.compensates is not None
-    if graph is None or is_past or token.role not in (Role.BRANCH, Role.CONTENDER):
+    if graph is None or is_past or token.role not in (Role.BRANCH, Role.CONTENDER, Role.CALL):
+        return ()
+    if not token._notes.has_a_node or token._notes.difference == "arguments":
         return ()
     tested = [flow.on for flow in graph.outgoing[token.node] if flow.on]
     node = graph.nodes[token.node]

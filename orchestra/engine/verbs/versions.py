@@ -6,7 +6,7 @@ from uuid import UUID
 
 from orchestra.core.graph.document import BEGIN
 from orchestra.core.graph.graph import Graph
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.triggers.migration import DryRunPassed, Migrate
 from orchestra.core.kernel.triggers.refreshing import Holder
 from orchestra.core.values.mistakes import show, suggest

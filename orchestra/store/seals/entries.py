@@ -32,6 +32,7 @@ _ALWAYS_SEALED = (
     EventKind.MIGRATED,
     EventKind.VARIABLES_SET,
     EventKind.TOKEN_MOVED,
+    EventKind.CALLS_SET_ASIDE,
     EventKind.TASK_ASSIGNED,
     EventKind.TASK_CLAIMED,
     EventKind.TASK_UNCLAIMED,

@@ -7,6 +7,7 @@ from pydantic import Field
 from orchestra.core.graph.specs.activities import (
     ActivitySpec,
     CallSpec,
+    FunctionSpec,
     ReceiveSpec,
     ScopeSpec,
     StepSpec,
@@ -50,6 +51,7 @@ __all__ = [
     "EndSpec",
     "EscalateSpec",
     "EscalationSpec",
+    "FunctionSpec",
     "GatewaySpec",
     "KnownSpec",
     "ListenerSpec",
@@ -73,6 +75,7 @@ KnownSpec = (
     | EndSpec
     | RaceSpec
     | StepSpec
+    | FunctionSpec
     | TaskSpec
     | WaitSpec
     | ReceiveSpec

@@ -57,6 +57,16 @@ class StepSpec(ActivitySpec):
         return self
 
 
+class FunctionSpec(ActivitySpec):
+    """An `async def` that calls other nodes. Which ones is no part of the document."""
+
+    traits: ClassVar[Traits] = Traits(
+        waits=True, can_raise=True, shape="box", icon="code", bpmn_element="serviceTask"
+    )
+
+    kind: Literal["function"]
+
+
 class TaskSpec(ActivitySpec):
     traits: ClassVar[Traits] = Traits(
         waits=True, is_answered=True, shape="box", icon="person", bpmn_element="userTask"

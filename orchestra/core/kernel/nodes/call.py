@@ -9,7 +9,7 @@ from orchestra.core.graph.fields import MAX_NAME
 from orchestra.core.graph.specs import CallSpec
 from orchestra.core.kernel import clocks, compensation, errors, lending, routing
 from orchestra.core.kernel.evaluation import evaluate, inputs_of, mapped
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import (
@@ -43,9 +43,10 @@ def start(turn: Turn, token: TokenState, node: CallSpec) -> None:
     # The child may be given a resource's handle, so the release must wait for the child's jobs.
     if token.instance.may_use_resources:
         child.borrows_resources = True
-    graph = turn.graph(token.instance)
+    can_be_undone = turn.graph_of(token).compensable(node.id)
+    can_be_undone |= compensation.is_undone_from_around(turn, token)
     # A compensation of this call, or of a scope around it, must wait for the child's running jobs.
-    if token.instance.is_undone_by_a_caller or any(map(graph.compensable, graph.around(node.id))):
+    if token.instance.is_undone_by_a_caller or can_be_undone:
         child.is_undone_by_a_caller = True
     if token.instance.was_stopped or compensation.is_in_an_undo_branch(turn, token):
         child.is_part_of_an_undo = True

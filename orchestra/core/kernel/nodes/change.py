@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from orchestra.core.graph.specs import ChangeSpec
 from orchestra.core.kernel import facts, incidents, watching
-from orchestra.core.kernel.host import Fault, TokenFilter
+from orchestra.core.kernel.faults import Fault
+from orchestra.core.kernel.host import TokenFilter
 from orchestra.core.kernel.state import InstanceState, Scope, TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait

@@ -27,9 +27,9 @@ def start(turn: Turn, token: TokenState, node: CompensateSpec) -> None:
     debts = [
         visit.debt
         for visit in turn.tree.visits_to_undo(token.instance)
-        if target.traits.is_beginning or target.id in graph.around(visit.node)
+        if target.traits.is_beginning or target.id in _nodes_around(turn, visit)
         if not target.scope or visits.get(target.scope) in (None, *visit.enclosing_scopes)
-        if not target.scope or target.scope in graph.around(visit.node)
+        if not target.scope or target.scope in _nodes_around(turn, visit)
         if not _is_in_a_running_scope(turn, visit, set(visits.values()))
     ]
     token.debts_left = sorted(filter(None, debts))
@@ -40,13 +40,26 @@ def start(turn: Turn, token: TokenState, node: CompensateSpec) -> None:
         gather(turn, token, node)
 
 
+def _nodes_around(turn: Turn, visit: TokenState) -> list[str]:
+    """List a visit's node and the scopes around it. A call is inside its function."""
+    graph = turn.graph(visit.instance)
+    if graph.has_functions:
+        around = (turn.tree.find(visit.instance, id) for id in visit.enclosing_scopes)
+        if function := next((token for token in around if token and token.is_function), None):
+            return [visit.node, *graph.around(function.node)]
+    return list(graph.around(visit.node))
+
+
 def _is_in_a_running_scope(turn: Turn, visit: TokenState, own_scopes: set[UUID]) -> bool:
     """Say whether a visit lies in an unfinished scope that the compensating token is not in.
 
     Such a visit is left alone, since that scope would go on as if nothing had been undone.
     """
     scopes = (turn.tree.token(visit.instance, id) for id in {*visit.enclosing_scopes} - own_scopes)
-    return any(scope and scope.waits_for is Wait.SCOPE and not scope.detached for scope in scopes)
+    return any(
+        scope and (scope.waits_for is Wait.SCOPE or scope.can_be_stopped) and not scope.detached
+        for scope in scopes
+    )
 
 
 def _wait_for_detached(turn: Turn, token: TokenState) -> bool:

@@ -7,7 +7,8 @@ from orchestra.core.expressions.operators import truth
 from orchestra.core.graph.specs import ConditionalSpec, ConditionSpec
 from orchestra.core.kernel import incidents, routing, watching
 from orchestra.core.kernel.evaluation import evaluate, holds
-from orchestra.core.kernel.host import Fault, TokenFilter
+from orchestra.core.kernel.faults import Fault
+from orchestra.core.kernel.host import TokenFilter
 from orchestra.core.kernel.state import InstanceState, Scope, TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import EventKind, InstanceStatus, Role, TokenStatus, Wait

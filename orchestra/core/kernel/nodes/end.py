@@ -2,7 +2,7 @@
 
 from orchestra.core.graph.specs import EndSpec
 from orchestra.core.kernel import clocks, closing, continuing, dropping, errors, teardown
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import (
@@ -34,7 +34,7 @@ def start(turn: Turn, token: TokenState, node: EndSpec) -> None:
         return
     # An instance that was stopped must end, so in a cleanup this is a plain end.
     if node.continue_as_new and token.instance.status is not InstanceStatus.CLOSING:
-        _continue_as_new(turn, token)
+        continue_as_new(turn, token)
         return
     if node.terminate:
         # Terminating the instance overrides another branch's wait to continue as new.
@@ -62,7 +62,7 @@ def _raise_error(turn: Turn, token: TokenState, code: str) -> None:
     closing.fail(turn, instance, at=token.node, message=code)
 
 
-def _continue_as_new(turn: Turn, token: TokenState) -> None:
+def continue_as_new(turn: Turn, token: TokenState) -> None:
     """End the instance and start a fresh one, or first wait for its busy handlers to finish.
 
     That successor takes over the variables, the unique key, the seat in the lane and the caller.

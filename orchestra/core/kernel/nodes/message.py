@@ -11,7 +11,7 @@ from orchestra.core.expressions.operators import describe
 from orchestra.core.graph.specs import ListenerSpec, ReceiveSpec
 from orchestra.core.kernel import continuing, own_values, variables, watching
 from orchestra.core.kernel.evaluation import evaluate
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.nodes import wait
 from orchestra.core.kernel.state import Scope, TokenState
 from orchestra.core.kernel.turn import Turn
@@ -34,9 +34,13 @@ def address(tenant: str, name: str, key: str) -> str:
 def start(turn: Turn, token: TokenState, node: ReceiveSpec | ListenerSpec) -> None:
     """Evaluate the key to match, and park the token at the message's address."""
     key = "" if node.match is None else evaluate(turn, token, node.match, as_key)
+    listen(token, node.message, key)
+
+
+def listen(token: TokenState, name: str, key: str) -> None:
     token.wait(TokenStatus.PARKED, Wait.MESSAGE)
-    token.address = address(token.instance.tenant, node.message, key)
-    token.message_name = node.message
+    token.address = address(token.instance.tenant, name, key)
+    token.message_name = name
     token.message_key = key
 
 
@@ -51,6 +55,9 @@ def is_listening(token: TokenState) -> bool:
 
 def deliver(turn: Turn, token: TokenState, payload: Variables) -> None:
     """Give a message to a waiting token: a `receive` finishes, and a boundary starts its branch."""
+    if token.role is Role.CALL:
+        wait.answer(turn, token, token.message_name, payload)
+        return
     if token.role is not Role.WATCHER:
         with suppress(Fault):  # Storing the result meets the same fault, and opens the incident.
             continuing.note_a_message(turn, token)

@@ -10,7 +10,8 @@ from orchestra.core.graph.specs import NotifySpec
 from orchestra.core.kernel import facts, tasks
 from orchestra.core.kernel.delta import Notification
 from orchestra.core.kernel.evaluation import evaluate
-from orchestra.core.kernel.host import Fault, Person
+from orchestra.core.kernel.faults import Fault
+from orchestra.core.kernel.host import Person
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import EventKind, IncidentKind, Wait

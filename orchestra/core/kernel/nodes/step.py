@@ -7,19 +7,22 @@ from functools import partial
 from orchestra.core.graph.specs import NodeSpec, StepSpec
 from orchestra.core.graph.specs.policies import LimitSpec, RetrySpec
 from orchestra.core.kernel import (
+    calls,
     closing,
     compensation,
     errors,
     incidents,
     inputs,
+    record,
     results,
     routing,
     variables,
 )
 from orchestra.core.kernel.evaluation import evaluate
-from orchestra.core.kernel.host import Call, Fault, Success
+from orchestra.core.kernel.faults import Fault, Success
+from orchestra.core.kernel.host import Call
 from orchestra.core.kernel.nodes.message import as_key
-from orchestra.core.kernel.notes import JobLimit
+from orchestra.core.kernel.notes import CallError, JobLimit
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import (
@@ -81,9 +84,9 @@ def note_job_options(
         token.timeout = node.timeout
     if node.abandon:
         token.may_be_abandoned = True
-    graph = turn.graph(token.instance)
+    graph = turn.graph_of(token)
     # If the job is withdrawn while it runs, that scope's compensation must wait for it.
-    if graph.is_undone_with_a_scope(node.id):
+    if compensation.is_undone_from_around(turn, token):
         token.is_undone_by_a_scope = True
     if token.instance.is_part_of_an_undo or compensation.is_in_an_undo_branch(turn, token):
         token.is_part_of_an_undo = True
@@ -134,7 +137,8 @@ def storable(turn: Turn, token: TokenState, node: StepSpec, success: Success) ->
     success = results.copied(node.id, success)
     try:
         # An item's result sets no variable until the for-each gathers, and is checked then.
-        if token.role is not Role.ITEM:
+        # A call's result sets none at all.
+        if token.role not in (Role.ITEM, Role.CALL):
             variables.check(turn, token.instance, variables.written_by(node, success.result))
     except InvalidInput as error:
         raise results.unstorable(node.id, error) from None
@@ -144,6 +148,8 @@ def storable(turn: Turn, token: TokenState, node: StepSpec, success: Success) ->
 def succeed(turn: Turn, token: TokenState, success: Success) -> None:
     """Record a step's success, keep its branch variables, and finish the node with its result."""
     _keep_locals(token, success)
+    if success.is_flattened:
+        token.is_flattened = True
     turn.record(token, EventKind.STEP_COMPLETED, attempt=token.attempts, **success.history)
     routing.finish(turn, token, success.result)
 
@@ -174,7 +180,7 @@ def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
         if fault.progress:
             _keep_locals(token, fault.progress)
         kept_writes = fault.may_have_had_an_effect and not background
-        if kept_writes and turn.graph(token.instance).compensable(node.id):
+        if kept_writes and turn.graph_of(token).compensable(node.id):
             compensation.note_undo_branch(turn, token)
             # `compensation.may_have_run` reads this if the step is withdrawn while it waits.
             token.kept_writes = True
@@ -184,6 +190,9 @@ def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
     if fault.transient or fault.kind is IncidentKind.DEPLOYMENT:
         token.attempts -= 1
         incidents.halt(turn, token, fault)
+        # A replay for the step's arguments has differed, which its function must report too.
+        if fault.may_pass and token.role is Role.CALL:
+            record.wake(turn, record.function_of(turn, token))
         return
     # No boundary catches a compensation's business error, which counts as any other failure.
     if fault.code is not None and not undoing:
@@ -206,10 +215,14 @@ def fail(turn: Turn, token: TokenState, node: NodeSpec, fault: Fault) -> None:
         failed(attempt=token.attempts, retry_at=token.due_at)
         return
     failed(attempt=token.attempts)
-    if _fails_its_instance(turn, token.instance, node):
-        closing.fail(turn, token.instance, at=node.id, message=incidents.summary(token, fault))
-    else:
+    message = incidents.summary(token, fault)
+    if not _fails_its_instance(turn, token.instance, node):
         incidents.halt(turn, token, fault)
+    elif call := record.call_around(turn, token):
+        error = CallError(code=None, alias="", message=message, shown=message, secrets=[])
+        calls.fail(turn, call, error)
+    else:
+        closing.fail(turn, token.instance, at=node.id, message=message)
 
 
 def _fails_its_instance(turn: Turn, instance: InstanceState, node: NodeSpec) -> bool:

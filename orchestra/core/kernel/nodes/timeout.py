@@ -14,7 +14,7 @@ from orchestra.core.expressions.operators import describe
 from orchestra.core.graph.specs import TimeoutSpec
 from orchestra.core.kernel import incidents, teardown, times, watching
 from orchestra.core.kernel.evaluation import evaluate, time_of
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.nodes import timer
 from orchestra.core.kernel.state import Scope, TokenState
 from orchestra.core.kernel.turn import Turn

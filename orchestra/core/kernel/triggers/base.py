@@ -7,7 +7,7 @@ from uuid import UUID
 
 from orchestra.core.kernel import clocks
 from orchestra.core.kernel.delta import ENGINE, Author
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import EventKind, InstanceStatus

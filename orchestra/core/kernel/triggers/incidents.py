@@ -15,7 +15,7 @@ from orchestra.core.kernel import (
     teardown,
     variables,
 )
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault, Success
 from orchestra.core.kernel.nodes import step
 from orchestra.core.kernel.rounds import open_rounds
 from orchestra.core.kernel.state import InstanceState, TokenState
@@ -39,6 +39,7 @@ class Repair(TokenTrigger):
     incident_id: UUID
     action: Resolution
     variables: Variables = field(default_factory=dict)
+    result: Success | None = None  # For a function to get from a call that is skipped.
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = turn.tree.token(instance, self.token_id)
@@ -55,6 +56,12 @@ class Repair(TokenTrigger):
             return
         if task and self.action is not Resolution.RETRY:
             token = task
+        if self.result:
+            token.result = self.result.result
+            token.is_flattened = self.result.is_flattened
+            turn.record(
+                token, EventKind.VARIABLES_SET, self.by, variables={token.node: token.result}
+            )
         try:
             _ACTIONS[self.action](turn, token)
         except Fault as fault:
@@ -104,7 +111,10 @@ def _retry(turn: Turn, token: TokenState) -> None:
 
 def _skip(turn: Turn, token: TokenState) -> None:
     """Move a token that is stopped on an incident past its node, with no result."""
-    if token.waits_for is Wait.ARRIVAL and turn.graph(token.instance).merges(token.node):
+    if token.difference == "arguments":  # The function goes on, with the results on record.
+        token.accepted_calls = token.call_count
+        incidents.try_again(turn, token)
+    elif token.waits_for is Wait.ARRIVAL and turn.graph_of(token).merges(token.node):
         token.wait(TokenStatus.JOINING, Wait.JOIN)  # It comes to the join, and counts for nothing.
         turn.settle_later(turn.tree.scope(token))
     elif token.waits_for is Wait.JOIN:
@@ -122,14 +132,13 @@ def _skip(turn: Turn, token: TokenState) -> None:
             compensation.add_debt(turn, token, token.late_result)
         # A `compensate` node that is skipped counts as under way no longer.
         del token.debts_left
-        # Each item is a cluster of its own, which this turn may not have loaded.
-        if token.items_unfinished:
-            turn.tree.load_all(token.instance)
-        teardown.withdraw(turn, turn.tree.under(token))
+        teardown.withdraw_below(turn, token)
+        if token.is_function:
+            token.is_over = True
         teardown.close_task(turn, token)
         if token.asks_an_approver and tasks.is_open(token):
             turn.record(token, EventKind.NODE_WITHDRAWN)
-        if token.role is Role.ITEM:
+        if token.role in (Role.ITEM, Role.CALL):
             token.skipped = True
         else:
             del token.result

@@ -14,7 +14,7 @@ from orchestra.core.kernel import (
     redrive,
     variables,
 )
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.nodes import change
 from orchestra.core.kernel.state import InstanceState, LanePlace
 from orchestra.core.kernel.triggers.base import Blocked, Trigger, name_of, overdue_with_ancestors

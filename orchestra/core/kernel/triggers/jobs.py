@@ -17,7 +17,9 @@ from orchestra.core.kernel import (
     teardown,
     variables,
 )
-from orchestra.core.kernel.host import Fault, Success, TokenFilter
+from orchestra.core.kernel.advances import Foresight
+from orchestra.core.kernel.faults import Fault, Success
+from orchestra.core.kernel.host import TokenFilter
 from orchestra.core.kernel.nodes import step
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.triggers.base import TokenTrigger, Trigger
@@ -70,6 +72,7 @@ class Report(JobTrigger):
     # Of a step that is past its timeout: what it returned, or else a lease for it to run on.
     late_result: Any = None
     runs_on_for: timedelta | None = None
+    foresight: Foresight | None = None  # Of a function's call.
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         """Take the step's outcome, or raise `Conflict` if the report is too late to matter."""
@@ -81,6 +84,8 @@ class Report(JobTrigger):
             if not (self._ends_an_overrun(turn, instance) or was_swept):
                 raise
             return
+        if self.foresight:
+            turn.foresights[token.id] = self.foresight
         # The step has passed its timeout, and its thread is still running.
         if self.runs_on_for:
             _let_it_run_on(turn, token, self.runs_on_for)
@@ -327,7 +332,10 @@ def _take_unwanted_result(turn: Turn, token: TokenState, outcome: Success | Faul
     elif token.debt and isinstance(outcome, Success):
         # If the result cannot be stored, the compensation still runs, without the result.
         with suppress(Fault):
-            token.result_to_undo = results.copied(token.node, outcome).result
+            copy = results.copied(token.node, outcome)
+            token.result_to_undo = copy.result
+            if copy.is_flattened:
+                token.is_flattened = True
     _end_the_lease(turn, token)
 
 

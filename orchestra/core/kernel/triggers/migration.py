@@ -18,7 +18,8 @@ from orchestra.core.kernel import (
     teardown,
     variables,
 )
-from orchestra.core.kernel.host import Fault, TokenFilter
+from orchestra.core.kernel.faults import Fault
+from orchestra.core.kernel.host import TokenFilter
 from orchestra.core.kernel.nodes import ARM
 from orchestra.core.kernel.state import InstanceState, Scope, TokenState
 from orchestra.core.kernel.triggers.base import Blocked, Trigger, name_of
@@ -62,6 +63,9 @@ class Migrate(Trigger):
         tokens = turn.tree.load_all(instance)
         visits_to_undo = turn.tree.visits_to_undo(instance) if instance.last_debt else []
         old = turn.graph(instance)
+        if old.has_functions:
+            tokens = _leave_the_calls(turn, tokens)
+            visits_to_undo = _leave_the_calls(turn, visits_to_undo)
         refresh = Refresher(turn, dict(self.holders))
         plan = _Plan(turn, old, self.to, Renaming(old, self.to, self.mapping), refresh)
         defaults = self.to.document.options.initial_variables()
@@ -85,6 +89,17 @@ class Migrate(Trigger):
         turn.record(instance, EventKind.MIGRATED, self.by, **details)
 
 
+def _leave_the_calls(turn: Turn, tokens: list[TokenState]) -> list[TokenState]:
+    """Pin the calls of functions to the version that they were made on, and return the others."""
+    others = []
+    for token in tokens:
+        if token.role is Role.CALL or turn.graph_of(token).can_be_called(token.node):
+            token.version = token.version_id
+        else:
+            others.append(token)
+    return others
+
+
 @dataclass
 class _Plan:
     """Moves one instance's tokens. `was` is a node of the old version, and `now` of the new."""
@@ -104,7 +119,7 @@ class _Plan:
         if instance.seen_at:
             instance.seen_at = self.new_id(instance.seen_at)
         if end := instance.continues_at:
-            if not getattr(self.new.nodes.get(self.new_id(end)), "continue_as_new", False):
+            if self.new_id(end) not in self.new.continues_as_new:
                 raise refusal(self.old.nodes[end], "no such end at which to continue as new.")
             instance.continues_at = self.new_id(end)
         # The new version may have other conditions, so the parked ones are read again.

@@ -18,6 +18,7 @@ def destinations(graph: Graph, node: str) -> list[str]:
         other.id
         for other in graph.nodes.values()
         if other.scope == graph.nodes[node].scope and not other.traits.is_origin
+        if not graph.can_be_called(other.id)
     ]
 
 
@@ -29,10 +30,9 @@ class Move(TokenTrigger):
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         token = self.token(turn, instance)
-        if token.role in (Role.WATCHER, Role.ITEM):
-            raise InvalidInput(
-                f"That is a timeout, a listener or an item. Move its parent, {token.parent_id}."
-            )
+        if token.role in (Role.WATCHER, Role.ITEM, Role.CALL):
+            what = "That is a timeout, a listener, an item or a call"
+            raise InvalidInput(f"{what}. Move its parent, {token.parent_id}.")
         if token.detached or token.compensates or token.role is Role.ABANDONED:
             raise InvalidInput(f"That token only finishes its work at {token.node!r}, and ends.")
         if self.to not in (known := destinations(turn.graph(instance), token.node)):

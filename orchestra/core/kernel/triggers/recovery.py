@@ -6,7 +6,8 @@ from uuid import UUID
 
 from orchestra.core.graph.document import BEGIN
 from orchestra.core.kernel import closing, incidents, teardown
-from orchestra.core.kernel.host import Fault, TokenFilter
+from orchestra.core.kernel.faults import Fault
+from orchestra.core.kernel.host import TokenFilter
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.triggers.base import Trigger
 from orchestra.core.kernel.turn import Turn

@@ -1,0 +1,47 @@
+"""Saying where in its source a function is."""
+
+import inspect
+import linecache
+import sys
+from pathlib import PurePath
+from traceback import walk_tb
+from types import FrameType
+from typing import Any
+
+from orchestra.core.values import storable_text
+
+_PLUMBING = ("orchestra.", "django.", "asyncio.", "asgiref.", "contextlib", "concurrent.")
+
+
+def _name(frame: FrameType, number: int) -> str:
+    """Name a line by its file's folder and name, as in "support/workflows.py:12"."""
+    return f"{'/'.join(PurePath(frame.f_code.co_filename).parts[-2:])}:{number}"
+
+
+def _is_the_sites(frame: FrameType) -> bool:
+    return not frame.f_globals.get("__name__", "").startswith(_PLUMBING)
+
+
+def here() -> str:
+    """Name the line of the innermost of the site's coroutines that is running."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and not (frame.f_code.co_flags & inspect.CO_COROUTINE and _is_the_sites(frame)):
+        frame = frame.f_back
+    return _name(frame, frame.f_lineno) if frame else ""
+
+
+def of_an_error(error: BaseException) -> str:
+    lines = [_name(*line) for line in walk_tb(error.__traceback__) if _is_the_sites(line[0])]
+    return lines[-1] if lines else ""
+
+
+def of_a_wait(coroutine: Any, *, with_source: bool = False) -> str:
+    """Name the innermost line of the site's code at which a coroutine waits."""
+    found = None
+    while frame := getattr(coroutine, "cr_frame", None):
+        found = frame if _is_the_sites(frame) else found
+        coroutine = coroutine.cr_await
+    if found is None:
+        return ""
+    source = linecache.getline(found.f_code.co_filename, found.f_lineno) if with_source else ""
+    return storable_text(f"{_name(found, found.f_lineno)} {source.strip()}".strip(), 300)
