@@ -16,15 +16,17 @@ from orchestra.admin import token_values, users
 from orchestra.core.graph.graph import Graph
 from orchestra.core.kernel.nodes.message import address
 from orchestra.core.kernel.triggers.moving import destinations
+from orchestra.core.kernel.vocabulary import CallKind
 from orchestra.core.values import codec
 from orchestra.core.values.masking import MASK, masked, refuse_masks, unmasked
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.arguments import MAX_REASON
 from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past, pin_key
+from orchestra.engine.verbs.skipped_calls import needs_a_result
 from orchestra.exceptions import InvalidInput
 from orchestra.models import Incident, Message, Token, WorkflowVersion
 from orchestra.models.fields import digest
-from orchestra.reading.narration import changes, deliveries
+from orchestra.reading.narration import calls, changes, deliveries
 from orchestra.store import locks, versions
 from orchestra.store.database import alias, transact
 from orchestra.words import merged_choices
@@ -41,7 +43,7 @@ class ObjectField(forms.CharField):
 
     def clean(self, value: Any) -> Any:
         try:
-            values = codec.read_object(super().clean(value) or "{}")
+            values = self.read(super().clean(value))
             # Text that was copied from a page may hold a mask, which would be stored in place of
             # the secret.
             if not self.takes_masks:
@@ -49,6 +51,9 @@ class ObjectField(forms.CharField):
             return values
         except InvalidInput as error:
             raise forms.ValidationError(str(error)) from None
+
+    def read(self, text: str) -> dict[str, Any]:
+        return codec.read_object(text or "{}")
 
 
 class EditedObjectField(ObjectField):
@@ -82,8 +87,8 @@ def reason_field() -> forms.CharField:
     )
 
 
-def _graph_of(row: Any) -> Graph | None:
-    return versions.load_if_readable(alias(), row.instance.version_id)
+def _graph_of(row: Token) -> Graph | None:
+    return versions.load_if_readable(alias(), row._notes.version or row.instance.version_id)
 
 
 def _common(lists: Iterable[Iterable[str]]) -> list[str]:
@@ -225,6 +230,38 @@ class VariablesForm(RepairForm):
             raise forms.ValidationError({"variables": str(error)}) from None
 
 
+class RetryForm(VariablesForm):
+    def tailor(self) -> None:
+        """For an incident in a function, ask from which call to go on."""
+        super().tailor()
+        if self.row and calls.function_stopped_by(self.row):
+            self.fields["from_call"] = forms.IntegerField(
+                label=_("From call"),
+                help_text=_(
+                    "That call and all later ones are set aside, and are made anew with new"
+                    " idempotency keys. What they have done is not undone. Leave this empty to"
+                    " repeat only what failed."
+                ),
+                min_value=1,
+                required=False,
+                initial=self.request.GET.get("from_call"),
+            )
+            self.order_fields(["from_call"])
+
+
+class ResultField(ObjectField):
+    """Any JSON value, which it gives as `{"result": value}`, or as `{}` if it is left empty."""
+
+    widget = forms.Textarea({"rows": 3, "class": "orchestra-json", "spellcheck": "false"})
+
+    def __init__(self, *, required: bool) -> None:
+        help_text = _('JSON, such as 12, "text" or null. The function gets it from the step.')
+        super().__init__(label=_("Result"), help_text=help_text, required=required)
+
+    def read(self, text: str) -> dict[str, Any]:
+        return codec.decode_object({"result": codec.read_json(text)} if text else {})
+
+
 class SkipForm(VariablesForm):
     """Also asks for an outcome, since a skipped task gives none and its flows may need one."""
 
@@ -232,7 +269,7 @@ class SkipForm(VariablesForm):
         """Add a choice of the outcomes, if any, with which all the incidents can be skipped."""
         super().tailor()
         tokens = Token.objects.using(alias()).in_bulk([row.token_id for row in self.rows])
-        outcomes_by_row = [outcomes_past(_graph_of(row), tokens[row.token_id]) for row in self.rows]
+        outcomes_by_row = [outcomes_past(_graph_of(token), token) for token in tokens.values()]
         if names := _common(outcomes_by_row):
             self.fields["outcome"] = forms.ChoiceField(
                 label=_("Outcome"),
@@ -241,6 +278,16 @@ class SkipForm(VariablesForm):
                 required=False,
             )
             self.order_fields(["outcome"])
+        steps = [t for t in tokens.values() if t._notes.call_kind == CallKind.RUN]
+        if steps and len(steps) == len(tokens) and "variables" in self.fields:
+            self.fields["result"] = ResultField(required=any(map(needs_a_result, steps)))
+            self.order_fields(["result"])
+
+    def arguments(self) -> dict[str, Any]:
+        """Give a result only if one was typed."""
+        arguments = super().arguments()
+        result = arguments.pop("result", {})
+        return {**arguments, **result}
 
     def clean(self) -> dict[str, Any]:
         """Move the chosen outcome into the variables. Require one if outcomes were offered."""

@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from orchestra.admin import telling, token_values
 from orchestra.admin.filters import ByCause, ByWorkflow
-from orchestra.admin.forms import SkipForm, VariablesForm
+from orchestra.admin.forms import RetryForm, SkipForm
 from orchestra.admin.offers import Repair
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.models import Incident
@@ -21,7 +21,7 @@ REPAIRS = (
         "incident",
         _("Retry"),
         _("What failed is tried again with fresh attempts. If it fails, a new incident opens."),
-        VariablesForm,
+        RetryForm,
     ),
     Repair(
         "skip",

@@ -24,7 +24,7 @@ from orchestra.admin import charts, definitions
 from orchestra.admin.base import ReadOnlyAdmin, admin_url
 from orchestra.admin.filters import FORMERLY, Owner, days_of
 from orchestra.core import diagram
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.definition.catalogue import WorkflowLabels, catalogue
 from orchestra.models import Instance, WorkflowVersion, presentation
 from orchestra.models.version import nodes_of

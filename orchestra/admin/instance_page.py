@@ -11,11 +11,20 @@ from django.utils import formats, timezone
 from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 
-from orchestra.admin import badges, definitions, incidents, offers, tasks, token_values, tokens
+from orchestra.admin import (
+    badges,
+    calls,
+    definitions,
+    incidents,
+    offers,
+    tasks,
+    token_values,
+    tokens,
+)
 from orchestra.admin.base import url_if_viewable
 from orchestra.core import diagram
 from orchestra.core.graph.graph import Graph
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.models import Event, Instance, Token, WorkflowVersion
 from orchestra.models.version import nodes_of
 from orchestra.reading.narration import decisions, people, proof, timeline
@@ -52,6 +61,7 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
     else:
         history = history.exclude(kind="node_entered")
     page = Paginator(history, EVENTS_PER_PAGE).get_page(request.GET.get("page"))
+    repairs = offers.buttons(request, site, incidents.REPAIRS, open_incidents)
     return {
         "summary": summary,
         "end": instance.end_node and names(instance.end_node),
@@ -60,7 +70,8 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
         "subject": _subject(request, site, instance),
         "diagram": _draw(instance, names),
         "node": node and names(node),
-        "incidents": offers.buttons(request, site, incidents.REPAIRS, open_incidents).items(),
+        "incidents": repairs.items(),
+        "calls": names.has_functions and calls.panel(request, instance, live, repairs, node),
         "tokens": [
             (
                 row,
@@ -99,6 +110,10 @@ class _Names:
         self._renamed: dict[str, str] = {}
         self._old_labels: dict[str, str] = {}
         moves = instance.events.filter(kind=Event.Kind.MIGRATED).values_list("data", flat=True)
+        # An earlier version may have had a function.
+        self.has_functions = bool(moves) or any(
+            n["kind"] == "function" for n in self._nodes.values()
+        )
         for data in moves:
             mapping = data["mapping"]
             # Compose the migrations, so that each old id leads straight to the newest id.
@@ -155,8 +170,10 @@ def _marks(instance: Instance, graph: Graph, names: _Names) -> diagram.Marks:
     # visited too, even if no `node_entered` event that was read names it.
     visited |= {flow.source for flow in graph.document.flows if flow.id in visited}
     alive = instance.tokens.live()
-    # A for-each is counted by its items, and not by the token that waits for them.
+    # A for-each is counted by its items, and a function by itself and not by its sleeps too.
+    functions = [id for id, node in graph.nodes.items() if node.kind == "function"]
     here = alive.exclude(role="watcher").exclude(waits_for="items")
+    here = here.exclude(role="call", node__in=functions)
     live = dict(here.values_list("node").annotate(Count("pk")))
     # An approval has tokens of its own beside those of its tasks.
     live |= dict(instance.tasks.open().order_by().values_list("node").annotate(Count("pk")))

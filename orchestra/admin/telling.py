@@ -29,6 +29,10 @@ def before_skip(incident: Incident) -> str:
         )
     elif token._notes.compensates is not None:
         text = _("The undoing at “%s” is left out, so what was done stays done.")
+    elif token._notes.difference == "arguments":
+        text = _("“%s” goes on with the results on record, though it now gives other arguments.")
+    elif token.role == Role.CALL:
+        text = _("“%s” is left out, and its function goes on with what you give here.")
     elif token.waits_for == Wait.JOIN:
         text = _("“%s” goes on with the branches that have arrived.")
     else:
@@ -40,6 +44,8 @@ def before_cancel_branch(incident: Incident) -> str:
     instance = incident.instance
     if instance.status == Instance.Status.CLOSING:
         return _("The instance is cleaning up. This part of that is dropped, and is never done.")
+    if incident.token.role == Role.CALL:
+        return _("The call's whole function is withdrawn, and may clean up. Its branch is dropped.")
     others = instance.tokens.live().exclude(role=Role.WATCHER).exclude(pk=incident.token_id)
     if incident.token.role != Role.BRANCH or others.exists():
         return ""

@@ -15,7 +15,7 @@ from orchestra.admin.repairs import RepairAdmin
 from orchestra.core.kernel.vocabulary import LIVE_TOKEN
 from orchestra.core.values.masking import MASK
 from orchestra.models import Event, Token
-from orchestra.reading.narration import jobs, waiting
+from orchestra.reading.narration import calls, jobs, waiting
 from orchestra.store.database import alias
 from orchestra.words import ahead
 
@@ -64,11 +64,14 @@ REPAIRS = (
 
 
 def name_of(token: Token) -> str:
-    """Name a token by its node, adding its for-each item's number, "reminder" or "escalation"."""
+    """Name a token by its node, adding its item's or call's number, "reminder" or "escalation"."""
     name = capfirst(token.instance._node_name(token.node))
     duties = {"remind": _("%s: reminder"), "escalate": _("%s: escalation")}
     if token._notes.duty in duties:
         return duties[str(token._notes.duty)] % name
+    if number := token._notes.call_number:
+        parts = {"name": capfirst(calls.name_of(token)), "number": number}
+        return _("%(name)s, call %(number)d") % parts
     if token.position is not None:
         return _("%(name)s, item %(number)d") % {"name": name, "number": token.position + 1}
     return str(name)

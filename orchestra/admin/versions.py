@@ -13,7 +13,7 @@ from orchestra.admin.base import admin_url
 from orchestra.admin.offers import Buttons, Repair
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.core import diagram
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.verbs.instances import queued_first
 from orchestra.models import Instance, Token, WorkflowVersion

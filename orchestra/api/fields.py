@@ -70,9 +70,9 @@ class WithVariables(Reason):
 
 
 @extend_schema_field({"nullable": True})
-class AnyValue(serializers.Field):
-    def to_representation(self, value: Any) -> Any:
-        return codec.encode(masked(value))
+class AnyValue(Values):
+    def to_internal_value(self, data: Any) -> Any:
+        return super().to_internal_value({self.field_name: data})[self.field_name]
 
 
 class ChoiceOut(serializers.Serializer):

@@ -5,7 +5,7 @@ from rest_framework import exceptions, serializers
 from orchestra import engine
 from orchestra.api.base import Action, Detail, Listing, Route
 from orchestra.api.conventions import RowOut
-from orchestra.api.fields import WithVariables, text
+from orchestra.api.fields import AnyValue, WithVariables, text
 from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past
 from orchestra.models import Incident
 from orchestra.store import versions
@@ -42,15 +42,23 @@ class OneIncident(IncidentRoute, Detail):
     """Read an incident."""
 
 
-class RepairWithVariables(IncidentRoute, Action):
-    takes = WithVariables
+class RetryIn(WithVariables):
+    from_call = serializers.IntegerField(required=False, min_value=1)
 
+
+class SkipIn(WithVariables):
+    result = AnyValue(required=False, allow_null=True)
+
+
+class RepairWithVariables(IncidentRoute, Action):
     def body_arguments(self) -> dict[str, Any]:
         """Return the verb's arguments. Refuse a caller who edits variables without permission."""
         given = super().body_arguments()
         may_edit = self.request.user.has_perm(f"orchestra.{EDIT_VARIABLES}")
-        if not may_edit and self.is_an_edit(given.get("variables", {})):
-            message = f"Setting variables needs the permission orchestra.{EDIT_VARIABLES}."
+        if not may_edit and ("result" in given or self.is_an_edit(given.get("variables", {}))):
+            message = (
+                f"Setting variables or a result needs the permission orchestra.{EDIT_VARIABLES}."
+            )
             raise exceptions.PermissionDenied(message)
         return given
 
@@ -63,6 +71,7 @@ class Retry(RepairWithVariables):
     """Try what failed again."""
 
     needs = {"POST": "retry_incident"}
+    takes = RetryIn
     verb = engine.retry
 
 
@@ -70,6 +79,7 @@ class Skip(RepairWithVariables):
     """Move past the node."""
 
     needs = {"POST": "skip_incident"}
+    takes = SkipIn
     verb = engine.skip
 
     def is_an_edit(self, variables: dict[str, Any]) -> bool:
@@ -80,7 +90,7 @@ class Skip(RepairWithVariables):
         if variables.keys() != {"outcome"}:
             return bool(variables)
         incident = self.get_object()
-        graph = versions.load_if_readable(alias(), incident.instance.version_id)
+        graph = versions.load_if_readable(alias(), incident.token._version_id)
         if graph is None:
             return True
         return variables["outcome"] not in list(outcomes_past(graph, incident.token))

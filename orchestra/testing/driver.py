@@ -18,6 +18,7 @@ from orchestra.definition.registry import registry
 from orchestra.definition.schedules import slots
 from orchestra.definition.toolbox import toolboxes
 from orchestra.definition.wiring import Step
+from orchestra.engine.functions import driver as functions
 from orchestra.exceptions import Fatal, StepError
 from orchestra.extras import optional_imports, require
 from orchestra.models import Event, Instance, Message, Resource, Token
@@ -25,6 +26,7 @@ from orchestra.models.notice import PendingNotice
 from orchestra.store import designs, django_internals, fetching, invariants
 from orchestra.store.database import alias
 from orchestra.store.fetches import FetchOptions
+from orchestra.testing.rehearsal import Rehearsal
 from orchestra.workers import external
 from orchestra.workers.worker import Worker
 
@@ -46,14 +48,20 @@ class Driver:
         self._clock = self._undo.enter_context(time_machine.travel(timezone.now(), tick=False))
         # The commit hooks that were registered before this point are not the driver's to run.
         self._hooks = django_internals.count_commit_hooks(alias())
+        self._rehearsal = Rehearsal(self._clock)
+        self._undo.enter_context(mock.patch.object(functions, "rehearse", self._rehearsal))
+        functions.forget()
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, kind: object, *error: object) -> None:
         self._undo.close()
+        if kind is None:
+            self._rehearsal.check()
 
     def drain(self) -> None:
         """Run the commit hooks, background steps and sweeps that are due, until none is."""
         Worker().drain(between=self._commit)
+        self._rehearsal.check()
 
     def _commit(self) -> None:
         """Run the commit hooks, since nothing really commits inside a test."""
@@ -91,6 +99,9 @@ class Driver:
         count = len(bound) + len(tools)
         if not count or (count > 1 and isinstance(step, str)):
             raise LookupError(f"{count} steps are {step!r}. Pass the step, or 'workflow.id'.")
+        if bound:  # A function's calls are checked against the step's own signature.
+            name, key = bound[0]
+            replacement.__wrapped__ = catalogue.find(name).bindings[key]
         for tool in tools:
             self._undo.enter_context(mock.patch.object(tool, "function", replacement))
         for name, key in bound:
@@ -131,11 +142,12 @@ class Driver:
     def assert_waiting_at(self, instance: Instance, *nodes: Any) -> None:
         """Check that the instance's live tokens are at exactly these nodes, in any order.
 
-        Watchers, such as timeouts, are left out. So is the token of a scope, race or for-each that
-        only waits for the tokens inside it.
+        Watchers, such as timeouts, are left out. So is the token of a scope, race, for-each or
+        function that only waits for the tokens inside it. A sleep or a receive is at its function.
         """
         tokens = Token.objects.using(alias()).live().filter(instance=instance.pk)
-        containers = Q(waits_for__in=["race", "scope", "items", "slot"]) & ~Q(status="error")
+        inner = ["race", "scope", "items", "slot", "calls"]
+        containers = Q(waits_for__in=inner) & ~Q(status="error")
         waiting = tokens.exclude(Q(role="watcher") | containers)
         actual = sorted(waiting.values_list("node", flat=True))
         if actual != sorted(_ids(nodes)):
@@ -187,6 +199,11 @@ def _fail(instance: Instance, finding: str) -> None:
     """Raise an `AssertionError` that also gives the instance's status and open incidents."""
     stored = Instance.objects.using(alias()).get(pk=instance.pk)
     incidents = [f"\n{incident}: {incident.message}" for incident in stored.incidents.open()]
+    for token in stored.tokens.live():
+        if token._notes.difference and (
+            event := stored.events.filter(kind="step_postponed").last()
+        ):
+            incidents.append(f"\n{event.data['message']}")
     raise AssertionError(f"{stored} ({stored.status}) {finding}.{''.join(incidents)}")
 
 

@@ -16,7 +16,7 @@ from django.utils.translation import gettext as _
 
 from orchestra.admin import finding, starting
 from orchestra.admin.designer.editing import Editing
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.designs import people
 from orchestra.designs.wording import name_of_node
 from orchestra.engine.facts.showing import Showing

@@ -4,6 +4,8 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from orchestra import engine
+from orchestra.core.values import codec
+from orchestra.core.values.masking import refuse_masks
 from orchestra.engine.turn.targets import locate
 from orchestra.engine.verbs import bulk
 from orchestra.management.base import JSON_HELP, VerbCommand, instances_of, json_object
@@ -30,6 +32,9 @@ class Command(VerbCommand):
         parser.add_argument("--cause", help="As the list shows it.")
         parser.add_argument("--all", action="store_true", help="Act with no id or filter.")
         parser.add_argument("--variables", help=JSON_HELP)
+        parser.add_argument(
+            "--result", metavar="JSON", help="Of a function's call that is skipped."
+        )
         parser.add_argument("--dry-run", action="store_true")
 
     def handle(self, *, action: str, ids: list[str], dry_run: bool, **options: Any) -> None:
@@ -48,6 +53,11 @@ class Command(VerbCommand):
             if action not in ("retry", "skip"):
                 raise CommandError("Only retry and skip take --variables.")
             arguments["variables"] = json_object(options["variables"])
+        if options["result"] is not None:
+            if action != "skip":
+                raise CommandError("Only skip takes --result.")
+            arguments |= codec.decode_object({"result": codec.read_json(options["result"])})
+            refuse_masks({"result": arguments["result"]})
         verb = (lambda id: None) if dry_run else partial(ACTIONS[action], **arguments)
         # An incident that was named by id goes to the verb even if it is resolved, so that it is
         # counted in the report.

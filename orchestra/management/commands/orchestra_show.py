@@ -8,17 +8,18 @@ from orchestra.core.values.masking import masked
 from orchestra.engine.turn.targets import locate
 from orchestra.management.base import OrchestraCommand, positive
 from orchestra.models import Instance
-from orchestra.reading.narration import timeline
+from orchestra.reading.narration import calls, timeline
 from orchestra.reading.narration.summary import Summary
 from orchestra.store import loading
 from orchestra.store.database import alias
 
 INSTANCE_FIELDS = ("id", "workflow", "status", "cleanup_outcome", "end_node")
 INCIDENT_FIELDS = ("id", "node", "kind", "message", "traceback")
+CALL_FIELDS = ("function", "number", "name", "line", "arguments", "state", "result", "attempts")
 
 
 class Command(OrchestraCommand):
-    help = "Show an instance: why it waits, its tokens, incidents, variables and history."
+    help = "Show an instance: why it waits, its tokens, calls, incidents, variables and history."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("instance", metavar="ID")
@@ -38,6 +39,8 @@ class Command(OrchestraCommand):
             for t in summary.tokens
         ]
         incidents = list(row.incidents.open().values(*INCIDENT_FIELDS))
+        made = calls.describe(row, calls.rows_of(row)[:events])
+        lines = calls.waiting_lines(summary.tokens)
         data = {
             **{name: getattr(row, name) for name in INSTANCE_FIELDS},
             "version": row.version.number,
@@ -47,15 +50,24 @@ class Command(OrchestraCommand):
             "variables": codec.encode(masked(row.variables)),
             "events": history,
         }
+        if made:
+            data["calls"] = [{name: getattr(one, name) for name in CALL_FIELDS} for one in made]
         self.report(
             data,
             f"{row.pk} {row.version}: {row.verdict}",
             summary.why,
             *(f"token {t['id']} {t['node']} {t['status']} {t['due_at'] or ''}" for t in tokens),
+            *(f"function {node} waits at {line}" for node, line in lines),
+            *map(_call, made),
             *(line for incident in incidents for line in _incident(incident)),
             *(f"variable {name} = {value}" for name, value in summary.variables),
             *map(_event, history),
         )
+
+
+def _call(call: calls.ShownCall) -> str:
+    result = f" -> {call.result}" if call.result else ""
+    return f"call {call.number} {call.name}({call.arguments}) {call.state}{result}"
 
 
 def _incident(incident: dict[str, Any]) -> list[str]:

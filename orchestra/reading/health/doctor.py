@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from django.utils import timezone
 
 from orchestra.models import Instance, Message, Resource, Sweep
-from orchestra.reading.health import backlogs, designs, figures, handlers, notices, workers
+from orchestra.reading.health import (
+    backlogs,
+    designs,
+    figures,
+    functions,
+    handlers,
+    notices,
+    workers,
+)
 from orchestra.store import invariants, leases
 from orchestra.store.seals import following, keys
 from orchestra.store.sql import vendors
@@ -17,6 +25,7 @@ def errors(using: str) -> Iterator[str]:
         if examples := [str(id) for id in ids[:3]]:
             yield f"{ids.count()} instance(s): {what}. For example {', '.join(examples)}."
     yield from handlers.missing(using)
+    yield from functions.differing(using)
     yield from designs.unfit(using)
 
 

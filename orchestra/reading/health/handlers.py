@@ -14,7 +14,7 @@ from orchestra.core.graph.document import BEGIN, CLEANUP
 from orchestra.core.graph.functions import needed
 from orchestra.core.graph.graph import Graph, closure
 from orchestra.core.graph.specs import BoundarySpec, CallSpec, CompensationSpec, NodeSpec
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.definition.bindings import binding, is_overruled, remedy
 from orchestra.definition.catalogue import catalogue
 from orchestra.models import Instance, Token, WorkflowVersion

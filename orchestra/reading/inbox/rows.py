@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from orchestra import tenancy
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.vocabulary import LIVE_TASK
 from orchestra.core.values.facts import Fact, readable_values, side_by_side, without_repeats
 from orchestra.engine.facts import revisions

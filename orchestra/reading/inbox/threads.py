@@ -12,7 +12,7 @@ from django import forms
 from django.db.models.fields.files import FieldFile
 from django.http import FileResponse, Http404
 
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.values.facts import masked_fact, merged, readable_values
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.facts import follow

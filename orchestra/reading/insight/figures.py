@@ -15,7 +15,7 @@ from django.db.models import QuerySet, TextField
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.vocabulary import LIVE_INSTANCE
 from orchestra.models import Event, Instance
 from orchestra.reading.insight import conditions, sampling, visits

@@ -16,7 +16,8 @@ from django.utils import timezone
 from orchestra.core.graph.graph import Graph
 from orchestra.reading.insight.conditions import FAILURES
 
-_ANSWERS = ("step_completed", "task_completed", "signalled", "timer_fired", "message_received")
+_ENDS_OF_WAITS = ("timer_fired", "message_received")
+_ANSWERS = ("step_completed", "task_completed", "signalled", *_ENDS_OF_WAITS)
 KINDS = ("migrated", "node_entered", "node_withdrawn", "condition_met", *_ANSWERS, *FAILURES)
 
 
@@ -96,6 +97,8 @@ class History:
                 follows_attempt = previous == ("step_failed", event.node, event.at)
                 if not (event.kind == "incident_opened" and follows_attempt):
                     self._tallies[event.node].failures += 1
+            elif event.kind in _ENDS_OF_WAITS and self._is_a_function(event.node):
+                pass  # One of its sleeps or receives has ended, and the function goes on.
             elif event.item is not None:
                 # One item of a for-each has ended. The visit lasts until the last item has.
                 self._answered[event.node] = event.at
@@ -156,6 +159,9 @@ class History:
         if self._arrivals[node]:
             since, entered_as = self._arrivals[node].popleft()
             self._tallies[entered_as].waits.append(at - since)
+
+    def _is_a_function(self, node: str) -> bool:
+        return node in self._graph.nodes and self._graph.nodes[node].kind == "function"
 
     def _ends_its_branch(self, node: str) -> bool:
         return node in self._graph.nodes and not self._graph.outgoing[node]

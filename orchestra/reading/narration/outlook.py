@@ -16,7 +16,7 @@ from orchestra.core.graph import specs
 from orchestra.core.graph.graph import Graph
 from orchestra.core.graph.specs.policies import QuorumSpec
 from orchestra.core.kernel import added_approvers
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.vocabulary import LIVE_TASK, Role, Wait
 from orchestra.models import Instance, Task, Token
 from orchestra.reading.narration import people
@@ -100,7 +100,7 @@ class _Outlook:
         result = []
         for token in self._stage_tokens:
             with suppress(Fault):
-                graph = versions.load(alias(), token.instance.version_id)
+                graph = versions.load(alias(), token._version_id)
                 if isinstance(graph.nodes[token.node], specs.TaskSpec | specs.WaitSpec):
                     result.append(self._stage(graph, token))
         return result
@@ -126,7 +126,7 @@ class _Outlook:
             stage.needs = _needs(token, node.for_each.quorum)
         stage.next = [
             *next_steps(graph, token, is_a_vote=len(seats) > 1),
-            *self._deadlines(graph, [token, *seats, *self._scopes_around(token)]),
+            *self._deadlines([token, *seats, *self._scopes_around(token)]),
         ]
         return stage
 
@@ -163,7 +163,7 @@ class _Outlook:
         result = people.past_tense(task.outcome, task._outcome_label)
         return Seat(who, result, people.tone_of(task.outcome), item)
 
-    def _deadlines(self, graph: Graph, tokens: list[Token]) -> list[str]:
+    def _deadlines(self, tokens: list[Token]) -> list[str]:
         """Return a sentence for each escalation or timeout of the tokens, soonest first."""
         watchers = {watcher for token in tokens for watcher in self._watchers[token.pk]}
         sentences = []
@@ -173,6 +173,7 @@ class _Outlook:
             if watcher._notes.duty == "escalate":
                 sentences.append(_("If there is no answer %(when)s, it is escalated.") % parts)
             elif watcher._notes.interrupts:
+                graph = versions.load(alias(), watcher._version_id)
                 what = first_labels_after(graph, watcher.node, tokens[0].instance)
                 parts["what"] = what or _("it times out")
                 sentences.append(_("If there is no answer %(when)s: %(what)s.") % parts)

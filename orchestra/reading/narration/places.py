@@ -34,6 +34,7 @@ class Reason(Enum):
     CONDITION = auto()
     TIMER = auto()
     TIMER_OVERDUE = auto()  # Its time has come, and no sweep has fired it yet.
+    SLEEP = auto()  # Of a function.
     CHILD = auto()
     CHILD_QUEUED = auto()
     CHILD_SUSPENDED = auto()
@@ -47,7 +48,8 @@ class Reason(Enum):
 # so that a reminder that is being sent, or has failed, does not hide the task.
 _TASK_RANK, _INCIDENT_RANK, _EVENT_RANK, _JOB_RANK, _CONTAINER_RANK = range(5)
 _EVENT_WAITS = (Wait.SIGNAL, Wait.MESSAGE, Wait.CONDITION, Wait.TIMER, Wait.CHILD)
-_CONTAINER_WAITS = (Wait.SCOPE, Wait.RACE, Wait.ITEMS, Wait.SLOT, Wait.JOIN)  # For other tokens.
+# For other tokens.
+_CONTAINER_WAITS = (Wait.SCOPE, Wait.RACE, Wait.ITEMS, Wait.SLOT, Wait.JOIN, Wait.CALLS)
 _RANKS: dict[str, int] = {
     Wait.TASK: _TASK_RANK,
     **dict.fromkeys(_EVENT_WAITS, _EVENT_RANK),
@@ -135,6 +137,8 @@ def _reason(token: Token) -> Reason:
         return Reason.INCIDENT
     if token.status == Token.Status.RUNNING:
         return Reason.JOB_RUNNING
+    if not token._notes.has_a_node and token.waits_for == Wait.TIMER:
+        return Reason.SLEEP
     if token.waits_for == Wait.TIMER:
         return Reason.TIMER if is_due_later else Reason.TIMER_OVERDUE
     if token.waits_for in _RANKS:  # A task, signal, message, condition or child.

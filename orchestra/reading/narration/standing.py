@@ -195,11 +195,11 @@ def _describe_place(instance: Instance, place: Place) -> str:
     if progress := jobs.progress(token):
         return _("“%(what)s” is under way (%(progress)s).") % {"what": label, "progress": progress}
     # With no label, the message's name says more than the node's id.
-    if reason is Reason.MESSAGE and not node.has_label:
+    if reason is Reason.MESSAGE and not (node.has_label and token._notes.has_a_node):
         return _("Waiting for the message “%s”.") % token._notes.message_name
     if reason is Reason.TIMER and token.due_at:
         return _("“%(what)s” is over %(when)s.") % {"what": label, "when": ahead(token.due_at)}
-    if reason is Reason.JOB_DELAYED and token.due_at:
+    if reason in (Reason.JOB_DELAYED, Reason.SLEEP) and token.due_at:
         return _("“%(what)s” goes on %(when)s.") % {"what": label, "when": ahead(token.due_at)}
     if reason is Reason.CHILD_QUEUED or (reason is Reason.JOB_DUE and token._notes.limit):
         return _("“%s” is waiting its turn.") % label

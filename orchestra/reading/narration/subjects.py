@@ -6,7 +6,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from orchestra.core.expressions import PLACEHOLDER
-from orchestra.core.kernel.host import Fault
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.vocabulary import LIVE_TASK
 from orchestra.core.values.masking import MASK, masked
 from orchestra.definition.catalogue import catalogue

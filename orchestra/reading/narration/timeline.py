@@ -32,6 +32,7 @@ def _sentences() -> dict[str, str]:
         "node_entered": _("Reached %(node)s"),
         "node_withdrawn": _("Withdrew from %(node)s"),
         "token_moved": _("Moved from %(node)s to “%(to)s”"),
+        "calls_set_aside": _("Set aside the calls of %(node)s from number %(number)s on"),
         "step_completed": _("Ran %(node)s"),
         "step_failed": _("Attempt %(attempt)s at %(node)s failed"),
         "step_postponed": _("Put off %(node)s"),
@@ -95,9 +96,11 @@ def _facts_in(event: Event) -> str:
 
 
 def _sentence(sentences: dict[str, str], event: Event) -> str:
-    """Return an event's sentence, still unfilled. Two variants of a kind have their own."""
+    """Return an event's sentence, still unfilled. Some variants of a kind have their own."""
     if "fired" in event.data:
         return _("Ended the wait of %(node)s")
+    if event.kind == "error_caught" and "call" in event.data:
+        return _("%(node)s gave its function the error “%(code)s”")
     if "removed" in event.data:
         return _("Removed %(removed)s")
     return sentences.get(event.kind, event.kind)
@@ -120,6 +123,8 @@ def _parts(
         node = f"“{shown_node(instance.workflow, version, event.node).name}”"
     if "item" in data:
         node = _("item %(number)d of %(node)s") % {"number": data["item"] + 1, "node": node}
+    if "call" in data:
+        node = _("%(node)s (call %(number)d)") % {"number": data["call"], "node": node}
     outcome = people.label_in(event) or spoken(data.get("outcome"))
     values = masked(data.get("variables", {}))
     resolution = dict(Incident.Resolution.choices).get(data.get("resolution"), "")

@@ -83,7 +83,7 @@ def _describe(instance: Instance, place: Place, tasks: Sequence[Task], names: Na
     parts = {"node": instance._node_name(token.node), "name": token._notes.message_name}
     if (key := token._notes.message_key) and may_show_key(instance, token):
         parts["name"] = f"{parts['name']}: {key}"
-    if token.due_at and place.reason in (Reason.TIMER, Reason.JOB_DELAYED):
+    if token.due_at and place.reason in (Reason.TIMER, Reason.SLEEP, Reason.JOB_DELAYED):
         parts["when"] = ahead(token.due_at)
     task = next((task for task in tasks if task.token_id == token.pk), None)
     if task and place.reason is Reason.TASK:
@@ -99,6 +99,7 @@ def _describe(instance: Instance, place: Place, tasks: Sequence[Task], names: Na
         Reason.CONDITION: _("waiting for the condition of “%(node)s”"),
         Reason.TIMER: _("“%(node)s” is over %(when)s"),
         Reason.TIMER_OVERDUE: _("“%(node)s” is over, and waiting for a sweep"),
+        Reason.SLEEP: _("“%(node)s” sleeps, and goes on %(when)s"),
         Reason.CHILD: _("waiting for its child at “%(node)s”"),
         Reason.CHILD_QUEUED: _("waiting for its child at “%(node)s”, which is queued in a lane"),
         Reason.CHILD_SUSPENDED: _("waiting for its child at “%(node)s”, which is suspended"),
@@ -129,10 +130,12 @@ def may_show_key(instance: Instance, token: Token) -> bool:
     subject's key, the unique key or a variable's value, which the viewer sees anyway.
     """
     # If a newer release stored the version, the key's source is unknown, and so it is hidden.
-    graph = versions.load_if_readable(alias(), instance.version_id)
+    graph = versions.load_if_readable(alias(), token._notes.version or instance.version_id)
     match = getattr(graph and graph.nodes.get(token.node), "match", None)
     key = str(token._notes.message_key)
-    if match is None or (isinstance(match, str) and masking.is_secret(match)):
+    if (match is None and token._notes.has_a_node) or (
+        isinstance(match, str) and masking.is_secret(match)
+    ):
         return False
     if not isinstance(match, str):
         visible = [instance.subject_id, unique_key_of(instance)]
