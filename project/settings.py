@@ -47,6 +47,7 @@ INSTALLED_APPS = [
     "project.orders",
     "project.purchasing",
     "project.reports",
+    "project.support",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

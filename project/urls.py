@@ -4,6 +4,7 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from project.purchasing.views import PurchaseList
+from project.support.views import chat
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="orchestra:tasks")),
@@ -14,4 +15,5 @@ urlpatterns = [
     path("api/", include("orchestra.api.urls")),
     path("expenses/", include("project.expenses.urls")),
     path("purchases/", PurchaseList.as_view(), name="purchases"),
+    path("support/", chat, name="support"),
 ]

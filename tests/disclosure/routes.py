@@ -193,7 +193,7 @@ class Routes(dict):
         self._add("admin:", "autocomplete")
         self._add("admin:", "auth_user_password_change", [(0,)])
         self._add("admin:", "view_on_site", [(0, 0)])
-        self._add("", "login logout purchases expenses file-expense")
+        self._add("", "login logout purchases support expenses file-expense")
         self["/admin/(?P<url>.*)$"] = [Visit("/admin/nowhere", {})]
         self["/"] = [Visit("/", {})]
         self._add("", "expense", [(0,)])

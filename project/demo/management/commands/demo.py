@@ -23,6 +23,7 @@ from project.demo import (
     people,
     purchasing,
     reports,
+    support,
 )
 from project.demo.settings import EMAIL_FILE_PATH
 
@@ -37,7 +38,8 @@ class Command(BaseCommand):
     def handle(self, *, no_serve: bool, port: int | None, **options: Any) -> None:
         call_command("migrate", verbosity=0)
         people.seed()
-        for story in (history, purchasing, expenses, orders, reports, onboarding, designed):
+        stories = (history, purchasing, expenses, orders, reports, onboarding, designed, support)
+        for story in stories:
             story.play(self.stdout.write)
         if not no_serve:
             self._serve(_listen(range(8000, 8100) if port is None else [port]))
