@@ -44,7 +44,9 @@ AFTER_THE_README = """
 from django.core.management import call_command
 from orchestra.models import Instance
 call_command("orchestra_worker", drain=True)
-assert Instance.objects.get(workflow="expense").end_node == "paid"
+claim = Instance.objects.filter(workflow="expense").latest("pk")
+assert claim.status == "completed"
+assert claim.events.filter(kind="step_completed", node="pay").exists()
 """
 
 
@@ -81,7 +83,8 @@ def copy_for_type_checkers(site, folder):
     for number, (language, code) in enumerate(blocks("docs/tutorial.md")):
         if language == "python" and not code.startswith("# "):
             Path(folder, f"shell_{number}.py").write_text(code)
-    shutil.copy(ROOT / "tests/site/typed_usage.py", folder)
+    for path in (ROOT / "tests/site").glob("typed_*.py"):
+        shutil.copy(path, folder)
 
 
 def main(folder, folder_for_types=None):
@@ -98,9 +101,10 @@ def main(folder, folder_for_types=None):
     site.append("mysite/settings.py", "INSTALLED_APPS = [*INSTALLED_APPS[1:], 'expenses']")
     urls = site.folder / "mysite/urls.py"
     urls.write_text(re.sub(r"(?m)^.*admin.*$", "", urls.read_text()))
-    workflow, verbs = (code for language, code in blocks("README.md") if language == "python")
-    site.follow("python", workflow)
-    site.follow("python", BEFORE_THE_README + verbs + AFTER_THE_README + BROWSE)
+    nodes, graph, function, verbs = (code for kind, code in blocks("README.md") if kind == "python")
+    for wiring in (graph, function):
+        (site.folder / "expenses/workflows.py").write_text(nodes + wiring)
+        site.follow("python", BEFORE_THE_README + verbs + AFTER_THE_README + BROWSE)
 
 
 if __name__ == "__main__":
