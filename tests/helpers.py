@@ -73,7 +73,7 @@ def events(instance, kind):
 
 
 def waiting(instance):
-    holders = Q(waits_for__in=["race", "scope", "items", "slot"]) & ~Q(status="error")
+    holders = Q(waits_for__in=["race", "scope", "items", "slot", "calls"]) & ~Q(status="error")
     tokens = instance.tokens.live().exclude(Q(role="watcher") | holders)
     return sorted(tokens.values_list("node", flat=True))
 

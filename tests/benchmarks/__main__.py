@@ -13,7 +13,7 @@ from django.core.management import call_command
 from tests.benchmarks import databases
 from tests.crashes.servers import Redis
 
-PARTS = ["table", "inline", "load", "scale", "seals", "soak", "designs", "editing"]
+PARTS = ["table", "inline", "functions", "load", "scale", "seals", "soak", "designs", "editing"]
 
 
 def read_options():

@@ -34,6 +34,11 @@ ROWS = {
         [("chains", "DBOS")],
     ),
     "chains16": ("The same with 16 slots", [("chains16", "DBOS")]),
+    "functions": (
+        "{chains:,} functions of ten calls, default settings: calls a second",
+        [("chains", "DBOS")],
+    ),
+    "functions16": ("The same with 16 slots", [("chains16", "DBOS")]),
     "signal": ("Step, wait, signal, gateway, step: instances a second", [("signal", "Viewflow")]),
     "statements": ("A task with a group and a timeout, started and completed", []),
     "tenants": ("The backlog with 50 tenants", [PLAIN]),
@@ -90,8 +95,10 @@ class Measurements:
             ("then-inline", "orchestra"): partial(self.backlog, "then-inline", "mixed", steps=2),
             ("chains", "orchestra"): partial(self.our_chains, "chains", None),
             ("chains", "DBOS"): partial(self.dbos_chains, 1),
+            ("functions", "orchestra"): partial(self.our_functions, "functions", None),
             ("chains16", "orchestra"): partial(self.our_chains, "chains16", SLOTS),
             ("chains16", "DBOS"): partial(self.dbos_chains, SLOTS),
+            ("functions16", "orchestra"): partial(self.our_functions, "functions16", SLOTS),
             ("signal", "orchestra"): partial(self.signal, "orchestra"),
             ("signal", "Viewflow"): partial(self.signal, "Viewflow"),
             ("statements", "orchestra"): self.statements,
@@ -127,13 +134,17 @@ class Measurements:
         assert_results(self.count)
         return self.count / taken
 
-    def our_chains(self, name, slots):
-        engine.start("background")  # The first start stores the workflow's version.
+    def our_chains(self, name, slots, begin=lambda: engine.start("background"), events=10):
+        begin()  # The first start stores the workflow's version.
         empty(self.tables)
-        taken = seconds(lambda: [engine.start("background") for _ in range(self.chains)])
+        taken = seconds(lambda: [begin() for _ in range(self.chains)])
         taken += self.drain(name, self.chains, slots)
-        assert_events("step_completed", 10 * self.chains)
+        assert_events("step_completed", events * self.chains)
         return 10 * self.chains / taken
+
+    def our_functions(self, name, slots):
+        begin = partial(engine.start, "function", variables={"calls": 10})
+        return self.our_chains(name, slots, begin, events=11)  # The function has one of its own.
 
     def dbos_chains(self, slots):
         return 10 * self.chains / peer("DBOS").chains(self.chains, slots)

@@ -68,3 +68,26 @@ for background in (False, True):
     each = Workflow(f"each{background:d}")
     items = ForEach(lambda ctx: range(ctx.variables["n"]))
     each.begin.then(each.step(echo, for_each=items, into="results", background=background))
+
+
+calling = Workflow("function")
+
+
+@calling.step(background=True)
+def call(ctx, transcript=()):
+    job_begins()
+    return "An answer of some length. " * 8
+
+
+@calling.function
+async def loop(ctx, calls: int, grows: bool = False, waits: bool = False):
+    transcript = []
+    for _ in range(calls):
+        answer = await ctx.run(call, transcript)
+        if grows:
+            transcript.append({"role": "model", "text": answer})
+    if waits:
+        await ctx.sleep("P30D")
+
+
+calling.begin.then(loop)

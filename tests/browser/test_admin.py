@@ -9,6 +9,7 @@ from orchestra.models import Instance
 from project.demo import expenses, people, stage
 from project.expenses.models import Expense
 from project.orders.models import Order
+from tests.browser.conftest import check_page
 
 pytestmark = pytest.mark.slow
 
@@ -138,3 +139,23 @@ def test_an_owner_reads_insight_and_follows_a_figure(visit, settings):
     assert "node,Review the claim,visits,1,yes" in download.value.path().read_text()
     page.locator("[data-node=review].heat-4 a").click()
     expect(page.locator("#result_list tbody tr")).to_have_text([re.compile("Hotel")])
+
+
+def test_an_operator_reads_a_functions_calls_and_retries_from_one(visit, flow):
+    numbers = iter([0, 2])
+    fetch = flow.step(lambda ctx: next(numbers), id="fetch")
+    divide = flow.step(lambda ctx, by: 6 // by, id="divide")
+
+    @flow.function(into="share")
+    async def split(ctx):
+        return await ctx.run(divide, await ctx.run(fetch))
+
+    flow.begin.then(split)
+    instance = engine.start(flow)
+    page = visit("operator", f"/admin/orchestra/instance/{instance.pk}/change/")
+    check_page(page, "#calls")
+    page.get_by_role("link", name="Retry from here").first.click()
+    page.get_by_role("button", name="Retry").click()
+    expect(page.locator("#calls tbody tr")).to_have_count(4)
+    check_page(page, "#calls")
+    assert Instance.objects.get().variables["share"] == 3

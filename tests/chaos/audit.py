@@ -10,8 +10,11 @@ from orchestra.models import Event, Incident, Instance, Message, Resource, Token
 from orchestra.reading.health import doctor
 from project.expenses.models import Expense
 from project.orders.models import Line, Product
-from tests.chaos.models import Booking, Entry, Outage, Reading
+from tests.chaos.errands import ROUNDS
+from tests.chaos.models import Booking, Entry, Outage, Reading, Stride
 from tests.chaos.people import STOCK
+
+RUN_SEVERAL_TIMES = {"bill", "read seat", "far"}  # In one instance.
 
 
 def findings(expected):
@@ -19,7 +22,7 @@ def findings(expected):
     inline, jobs = Entry.objects.filter(background=False), Entry.objects.filter(background=True)
     completions = list(
         Event.objects.filter(kind="step_completed")
-        .exclude(node="car")  # It keeps no ledger.
+        .exclude(node__in=["car", "errand"])  # They keep no ledger.
         .values_list("instance", "node", "data")
     )
     written = Counter(inline.values_list("instance", "node"))
@@ -52,7 +55,7 @@ def findings(expected):
         "results taken from a lapsed lease": sum(
             variables[id].get(f"attempt:{node}") != data["attempt"]
             for id, node, data in completions
-            if node in background - {"bill", "read seat"}  # Those run several times in an instance.
+            if node in background - RUN_SEVERAL_TIMES
         ),
         "expenses paid twice": Expense.objects.annotate(n=Count("transfers"))
         .filter(n__gt=1)
@@ -71,6 +74,7 @@ def findings(expected):
         "jobs leased in a pause": sum(map(leases_during, Outage.objects.all())),
         "doctor's errors": len(list(doctor.errors("default"))),
         **data_findings(),
+        **function_findings(),
     }
 
 
@@ -103,10 +107,29 @@ def data_findings():
     }
 
 
+def function_findings():
+    errands = Instance.objects.filter(workflow="errand")
+    keys = Counter(row[:2] for row in set(Stride.objects.values_list("instance", "name", "key")))
+    # One that is stopped in its `finally` has that call withdrawn, and makes no other.
+    tidying = Token.objects.filter(status="cancelled", memo__call__preview__icontains="tidied")
+    owing = errands.filter(Q(status="completed") | Q(cleanup_outcome="completed"))
+    owing = owing.exclude(pk__in=tidying.values("instance")).values_list("pk", flat=True)
+    strides = [[f"far {number}", f"near {number}"] for number in range(ROUNDS)]
+    return {
+        "calls made twice": sum(count > 1 for count in keys.values()),
+        "functions that never tidied up": sum((id, "tidied") not in keys for id in owing),
+        "functions with a wrong result": sum(
+            errand.variables["strides"] != strides for errand in errands.filter(status="completed")
+        ),
+    }
+
+
 def figures():
+    errands = Instance.objects.filter(workflow="errand")
     return {
         "endings": dict(Counter(Instance.objects.values_list("status", flat=True))),
         "pauses": Outage.objects.count(),
+        "errands": dict(Counter(errand.verdict for errand in errands)),
         "values read": Reading.objects.count(),
         "attempts past their timeout": Token.objects.filter(memo__has_key="overrun_of").count(),
         "step runs": Entry.objects.count(),

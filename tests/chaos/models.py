@@ -54,3 +54,14 @@ class Reading(models.Model):
 
     def __str__(self):
         return f"{self.read} for {self.given}"
+
+
+class Stride(models.Model):
+    """One run of a step that an errand's function has called."""
+
+    instance = models.UUIDField()
+    name = models.CharField(max_length=20)
+    key = models.CharField(max_length=100)
+
+    def __str__(self):
+        return f"{self.name} of {self.instance}"

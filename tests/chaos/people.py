@@ -16,7 +16,7 @@ from tests.chaos.models import Outage
 from tests.chaos.subscriptions import CHANGES
 
 STOCK = 1_000_000
-WORKFLOWS = ("expense", "fulfilment", "report", "subscription", "trip")
+WORKFLOWS = ("errand", "expense", "fulfilment", "report", "subscription", "trip")
 PAUSABLE = [("queue", "default"), *(("workflow", name) for name in WORKFLOWS)]
 
 
@@ -36,6 +36,9 @@ def start(number, chance):
         options |= {"run_timeout": chance.choice(["PT3S", "PT60S"]), "cleanup_allowance": "PT2S"}
     elif number % 10 in (3, 6):
         workflow, subject = "trip", None
+    elif number % 10 in (4, 7):
+        workflow, subject = "errand", None
+        options |= {"run_timeout": chance.choice(["PT12S", "PT300S"]), "cleanup_allowance": "PT10S"}
     elif number % 10 == 8:
         workflow, subject = "subscription", None
         options["variables"] = {"number": number}

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from datetime import timedelta
+from functools import wraps
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -21,7 +22,7 @@ from orchestra.exceptions import RetryLater
 from orchestra.models import Instance, Token
 from orchestra.store import fetching, leases, one_trip
 from orchestra.store.transitions import StatusTransitions
-from tests.chaos import subscriptions, trips
+from tests.chaos import errands, subscriptions, trips
 from tests.chaos.models import Entry
 
 deaf = set()
@@ -29,7 +30,8 @@ chance = random.Random(os.environ["CHAOS_SEED"])
 
 
 def keeping_a_ledger(function, background, is_async):
-    def step(ctx):
+    @wraps(function)
+    def step(ctx, *arguments):
         token = ctx._token
         entry = {"instance": token.instance.id, "node": token.node, "key": ctx.idempotency_key}
         entry |= {"queue": token.queue, "workflow": token.instance.workflow}
@@ -61,8 +63,10 @@ def keeping_a_ledger(function, background, is_async):
             outlive_the_lease(token)
         elif background and ctx.attempt > 1:
             time.sleep(0.3)
-        result = function(ctx)
-        return {**(result or {}), f"attempt:{token.node}": ctx.attempt} if background else result
+        result = function(ctx, *arguments)
+        if background and not arguments:  # A call's result is its function's business.
+            return {**(result or {}), f"attempt:{token.node}": ctx.attempt}
+        return result
 
     async def async_step(ctx):
         return await sync_to_async(in_a_thread_of_its_own, thread_sensitive=False)(ctx)
@@ -104,14 +108,17 @@ def wrap_steps(definition):
 
 
 def deploy():
-    """Give this process, and all that start from now on, the second release of the trip."""
+    """Give this process, and all that start from now on, the second release."""
     trips.DEPLOYED.touch()
     trips.define()
+    errands.define()
     wrap_steps(catalogue.find("trip"))
+    wrap_steps(catalogue.find("errand"))
 
 
 trips.define()
 subscriptions.define()
+errands.define()
 for definition in catalogue.all_in_code():
     wrap_steps(definition)
 

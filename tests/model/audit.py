@@ -3,6 +3,8 @@
 from collections import Counter
 
 from orchestra.models import Event, Incident, Instance, Message, Token
+from orchestra.reading.health import functions
+from tests.database import ALIAS
 from tests.model.ledger import ledger
 
 STOPPED = ("cancelled", "failed", "timed_out", "terminated")
@@ -56,8 +58,21 @@ def _asked_to_be_undone(instance, nodes, entries):
             for earlier in entries[:position]:
                 finished = earlier["do"] == "effect" and earlier["reported"]
                 scopes = set(_scopes_around(nodes, earlier["at"]))
+                finished = finished and not _may_be_in_a_running_function(instance, earlier, undo)
                 if finished and set(around) <= scopes and not scopes & running:
                     yield earlier
+
+
+def _may_be_in_a_running_function(instance, effect, undo):
+    """A `compensate` node leaves alone the calls of a function that is still running."""
+    function, is_a_call, _ = effect["at"].partition(".")
+    if not is_a_call:
+        return False
+    began = instance.events.filter(kind="node_entered", node=undo).earliest("sequence").sequence
+    kinds = list(instance.events.filter(node=function).values_list("kind", "sequence"))
+    ends = [sequence for kind, sequence in kinds if kind == "step_completed"]
+    is_one_visit = [kind for kind, _ in kinds].count("node_entered") == len(ends) == 1
+    return not (is_one_visit and ends[0] < began)
 
 
 def _overtaken(instance, undo):
@@ -116,9 +131,16 @@ def the_sweeps_found_no_damage():
 
 def a_function_is_missing_only_if_it_was_removed(removed):
     for incident in Incident.objects.filter(kind="deployment", status="open"):
+        if incident.token._notes.difference:
+            continue
         events = incident.instance.events.filter(kind__in=["incident_opened", "migrated"])
         opened = next(event for event in events if event.data.get("incident") == incident.pk)
         if events.filter(kind="migrated", sequence__gt=opened.sequence).exists():
             continue  # It is about the version before, and a sweep will retry it.
         nodes = {node["id"] for node in incident.instance.version.document["nodes"]}
         assert nodes & removed, incident.message
+
+
+def no_replay_differs():
+    assert list(functions.differing(ALIAS)) == []
+    assert not Event.objects.filter(data__message__icontains="differs from its record").exists()

@@ -22,6 +22,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from orchestra import beat, engine
 from orchestra.core.kernel import partitions
+from orchestra.engine.functions import driver
 from orchestra.engine.turn import handover
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.models import Incident, Instance, Message, Task, Token
@@ -62,6 +63,15 @@ def attempt(verb, row, *arguments, **options):
         with suppress(Conflict, InvalidInput, NotFound, PermissionDenied):
             return verb(row, *arguments, **options)
     return None
+
+
+def skip(incident):
+    is_a_step_call = incident.token._notes.call_kind == "run"
+    engine.skip(incident, **{"result": None} if is_a_step_call else {})
+
+
+def calls_of(plan):
+    return {b.name: b.options["body"] for b in plan.blocks() if b.kind == "function"}
 
 
 def parked(*waits_for):
@@ -120,6 +130,8 @@ class Operations(RuleBasedStateMachine):
         super().__init__()
         self.undo = ExitStack()
         self.undo.callback(empty_the_tables)
+        self.undo.callback(driver.forget)
+        self.has_changed_calls = False
         start = datetime(2030, 1, 1, tzinfo=UTC)
         self.clock = self.undo.enter_context(time_machine.travel(start, tick=False))
         self.undo.enter_context(seals.with_keys())
@@ -153,6 +165,7 @@ class Operations(RuleBasedStateMachine):
 
     def _deploy(self, plan):
         note(f"  {plan}")
+        self.has_changed_calls |= calls_of(plan) != calls_of(self.plans.get(plan.name, plan))
         self.plans[plan.name] = plan
         self.site.deploy(plan)
 
@@ -283,7 +296,17 @@ class Operations(RuleBasedStateMachine):
 
     @rule(pick=picks, verb=st.sampled_from(["retry", "skip", "cancel_branch", "fail"]))
     def repair(self, pick, verb):
-        attempt(getattr(engine, verb), one_of(Incident.objects.open(), pick))
+        incident = one_of(Incident.objects.open(), pick)
+        attempt(skip if verb == "skip" else getattr(engine, verb), incident)
+
+    @rule(pick=picks, number=st.integers(1, 3))
+    def retry_from_a_call(self, pick, number):
+        in_functions = Incident.objects.open().filter(node__startswith="f")
+        attempt(engine.retry, one_of(in_functions, pick), from_call=number)
+
+    @rule()
+    def restart_the_process(self):
+        driver.forget()
 
     @rule(pick=picks, in_atomic=st.booleans())
     def fire_a_job(self, pick, in_atomic):
@@ -306,7 +329,7 @@ class Operations(RuleBasedStateMachine):
 
     @rule(pick=picks, trouble=st.sampled_from(TROUBLES))
     def make_trouble(self, pick, trouble):
-        steps = [b.name for plan in self.plans.values() for b in plan.blocks() if b.kind == "step"]
+        steps = [block.name for plan in self.plans.values() for block in plan.steps()]
         steps += [b.name for plan in self.plans.values() for b in plan.during]
         for name in steps[pick % 3 :: 3]:
             self.site.trouble[name] = trouble
@@ -392,7 +415,7 @@ class Operations(RuleBasedStateMachine):
             attempt(engine.cancel, job.token.instance.root_id)
         else:
             stopped = Incident.objects.open().filter(token=job.token.id)
-            attempt(getattr(engine, verb), stopped.first())
+            attempt(skip if verb == "skip" else engine.fail, stopped.first())
         self.run_a_worker()
 
     @rule(slots=st.sampled_from([1, 4]))
@@ -456,6 +479,8 @@ class Operations(RuleBasedStateMachine):
         data.continuing_dropped_no_handlers_work()
         removed = {part.name for plan in self.plans.values() for part in plan.removed}
         audit.a_function_is_missing_only_if_it_was_removed(removed)
+        if not self.has_changed_calls:
+            audit.no_replay_differs()
 
     def teardown(self):
         with self.undo:
@@ -483,7 +508,7 @@ class Operations(RuleBasedStateMachine):
             for incident in Incident.objects.open().order_by("pk"):
                 mended = incident.kind in ("step_failed", "lease_lapsed")
                 again = Incident.objects.filter(token=incident.token_id).count() > 3
-                attempt(engine.retry if mended and not again else engine.skip, incident)
+                attempt(engine.retry if mended and not again else skip, incident)
             for token in parked(*WAITS).exclude(role="watcher").order_by("pk"):
                 if token.waits_for == "message":  # A listener that is older would take a send.
                     engine.broadcast(token.memo["message"], **unique_mail())

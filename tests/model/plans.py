@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 MESSAGES = ("a", "b")
 WAITS = ("task", "wait", "receive", "timer", "condition")
+HOSTS = (*WAITS, "step", "scope", "call", "function")
 BOUNDARIES = ("at", "at", "at", "after", "every", "message", "message", "condition")
 
 
@@ -25,10 +26,11 @@ class Block:
     options: dict = field(default_factory=dict)
     inner: list = field(default_factory=list)  # Each is a list of blocks, run one after another.
     boundaries: list = field(default_factory=list)
+    called: list = field(default_factory=list)  # Of a function: each node that it has ever called.
 
     def __repr__(self):
         options = {name: value for name, value in self.options.items() if value}
-        parts = (options, self.boundaries, self.inner)
+        parts = (options, self.boundaries, self.inner, self.called)
         return (
             " ".join([f"<{self.kind} {self.name}", *(repr(part) for part in parts if part)]) + ">"
         )
@@ -50,6 +52,10 @@ class Plan:
 
     def blocks(self):
         return [block for sequence in self.sequences() for block in sequence]
+
+    def steps(self):
+        blocks = [one for block in self.blocks() for one in (block, *block.called)]
+        return [block for block in blocks if block.kind == "step"]
 
 
 class Author:
@@ -99,6 +105,8 @@ class Author:
         return blocks
 
     def block(self, depth, calls):
+        if self.one_in(5):
+            return self.function(calls)
         kinds = ["step", "waiting", "waiting", "event", *(["call"] if calls else [])]
         if depth:
             kinds += ["scope", "scope", "parallel", "quorum", "race", "choice", "loop"]
@@ -134,6 +142,32 @@ class Author:
             **self.for_each(),
         }
         return Block(self.name("n"), "step", options, boundaries=self.boundaries("error", rarity=4))
+
+    def function(self, calls):
+        """Its `body` and `at_last` list statements: a way to call, and then the calls."""
+        block = Block(self.name("f"), "function", self.for_each(rarity=6))
+        block.options["body"] = [self.statement(block, calls) for _ in range(self.pick(1, 2, 3))]
+        block.options["at_last"] = [self.statement(block, calls) for _ in range(self.pick(0, 1))]
+        block.options["catches"] = self.one_in(2)
+        block.boundaries = self.boundaries("error", rarity=3)
+        return block
+
+    def statement(self, function, calls):
+        how = self.pick("await", "await", "await", "all", "first", "start")
+        count = 2 if how in ("all", "first") else 1
+        return [how, *(self.call(function, calls) for _ in range(count))]
+
+    def call(self, function, calls):
+        kinds = ["step"] * 4 + ["task", "wait", "sleep", "receive", *(["call"] if calls else [])]
+        if (kind := self.pick(*kinds)) in ("sleep", "receive"):
+            return kind if kind == "sleep" else self.pick(*MESSAGES)
+        called = Block("", kind)
+        if kind == "step":
+            called = self.step(undo=self.pick("none", "function"))
+            called.boundaries = []
+        called.name = f"{function.name}.{self.name('n')}"
+        function.called.append(called)
+        return called.name
 
     def waiting(self):
         kind = self.pick(*WAITS)
@@ -172,12 +206,13 @@ class Author:
         plan = deepcopy(plan)
         edits = [self._add_boundary] * 3 + [self._remove_boundary, self._retime_boundaries]
         edits += [self._add_block, self._remove_block, self._add_rival, self._change_options]
+        edits += [self._change_calls] * 2
         for _ in range(self.pick(1, 2, 3)):
             self.pick(*edits)(plan)
         return plan
 
     def _watched(self, plan):
-        hosts = [b for b in plan.blocks() if b.kind in (*WAITS, "step", "scope", "call")]
+        hosts = [b for b in plan.blocks() if b.kind in HOSTS]
         lists = [plan.during, *(block.boundaries for block in hosts)]
         return self.pick(*lists, *(found for found in lists * 3 if found))
 
@@ -207,9 +242,24 @@ class Author:
     def _remove_block(self, plan):
         sequence = self._free_sequence(plan)
         block = self.pick(*sequence)
-        if len(sequence) > 1 and not block.inner:
+        if len(sequence) > 1 and not block.inner and block.kind != "function":
             sequence.remove(block)
             plan.removed += [block, *block.boundaries]
+
+    def _change_calls(self, plan):
+        """Insert, remove or swap calls. Only some insertions are guarded by `ctx.changed`."""
+        for block in (block for block in plan.blocks() if block.kind == "function"):
+            body = block.options["body"]
+            at = self.random.randrange(len(body))
+            match self.pick("insert", "guarded", "remove", "swap"):
+                case "insert":
+                    body.insert(at, self.statement(block, calls=False))
+                case "guarded":
+                    body.insert(at, [self.name("change"), self.call(block, calls=False)])
+                case "remove" if len(body) > 1:
+                    del body[at]
+                case "swap":
+                    body[at], body[at - 1] = body[at - 1], body[at]
 
     def _add_rival(self, plan):
         for block in plan.blocks():

@@ -9,6 +9,7 @@ from orchestra import ForEach, Lane, Limit, Quorum, Retry, Workflow, resource
 from orchestra.exceptions import RetryLater, StepError
 from orchestra.models import Resource
 from tests.model import data
+from tests.model.functions import function_of
 from tests.model.ledger import write
 from tests.model.pauses import Pauses
 from tests.model.plans import Boundary
@@ -136,7 +137,8 @@ class Site:
             if trouble == "hook" and not in_a_job:
                 transaction.on_commit(broker_is_down)
             result = data.value(ctx.idempotency_key, ctx.locals)
-            if not block.options.get("items"):
+            is_a_call = "." in block.name  # Its result sets no variable.
+            if not (block.options.get("items") or is_a_call):
                 data.witness(ctx, block.name, result)
             return result
 
@@ -234,6 +236,9 @@ class Site:
                 return place.escalate(name, "news")
             case "call":
                 return place.call(name, "child", **each)
+            case "function":
+                nodes = {called.name: self._node(place, called) for called in block.called}
+                return place.function(function_of(block, nodes), id=name, **each)
         scope = place.scope(name, **each)
         last = self._sequence(scope, scope.begin, block.inner[0])
         if items:

@@ -1,0 +1,168 @@
+"""What the console, the inbox, the API and the commands make of a function."""
+
+import json
+from io import StringIO
+
+import pytest
+from django.core.checks import run_checks
+from django.core.management import call_command
+from django.urls import reverse
+from django.utils import timezone
+
+from orchestra import Retry, engine
+from orchestra.definition.catalogue import catalogue
+from orchestra.formats.bpmn.writing import export
+from orchestra.models import Instance, Task
+from orchestra.reading.insight.figures import Insight
+from orchestra.reading.insight.periods import Period
+from tests.admin.console import confirm, page_of, repair_url
+from tests.factories import UserFactory
+from tests.functions.helpers import echo, result_of, start
+from tests.helpers import DAY, HOUR, incident, notes
+from tests.inbox.visiting import as_user, words
+
+JSON = "application/json"
+
+
+@pytest.fixture
+def root(db):
+    return as_user(UserFactory(is_staff=True, is_superuser=True))
+
+
+@pytest.fixture
+def stopped(flow, workflows):
+    """A function that has fetched a secret, and whose third call has failed."""
+    step = echo(flow)
+    log_in = flow.step(lambda ctx: {"api_key": "sesame-1234"}, id="log in")
+
+    @flow.step(background=True, retry=Retry(2))
+    def charge(ctx, credential: str, amount: int) -> int:
+        raise OSError(f"Refused {credential}")
+
+    async def main(ctx):
+        key = (await ctx.run(log_in))["api_key"]
+        await ctx.run(step, f"<b>{key}")
+        return await ctx.run(charge, key, 12)
+
+    instance = start(flow, main)
+    workflows.advance(HOUR)
+    return instance
+
+
+def test_the_page_lists_the_calls_and_the_line_and_shows_no_secret(root, stopped):
+    page = root.get(page_of(stopped))
+    text = words(page)
+    assert "return await ctx.run(charge, key, 12)" in text
+    assert "amount=12 Stopped on an incident 2" in text
+    assert "&lt;b&gt;" in page.text
+    for url in (page_of(stopped), *map(page_of, stopped.tokens.all()), page_of(incident(stopped))):
+        assert "sesame" not in root.get(url).text
+
+
+def test_the_command_lists_the_calls_and_shows_no_secret(stopped):
+    call_command("orchestra_show", stopped.pk, stdout=(text := StringIO()))
+    assert "amount=12) stopped" in text.getvalue()
+    assert "function main waits at functions/test_seeing.py:" in text.getvalue()
+    call_command("orchestra_show", stopped.pk, "--json", stdout=(data := StringIO()))
+    assert [call["state"] for call in json.loads(data.getvalue())["calls"]] == [
+        "done",
+        "done",
+        "stopped",
+    ]
+    assert "sesame" not in text.getvalue() + data.getvalue()
+
+
+def test_an_operator_retries_from_a_call(root, stopped):
+    url = repair_url(incident(stopped), "retry") + "?from_call=2"
+    assert url in root.get(page_of(stopped)).text
+    form = root.get(url)
+    assert 'name="from_call" value="2"' in form.text
+    after = confirm(root, form, from_call=2, variables="{}")
+    assert "Set aside the calls of “main” from number 2 on" in after
+    assert len(notes()) == 2
+
+
+def test_an_operator_skips_a_call_and_gives_its_result(root, stopped, workflows):
+    form = root.get(repair_url(incident(stopped), "skip"))
+    assert "This field is required" in confirm(root, form, variables="{}")
+    assert "does not fit its type hint" in confirm(root, form, variables="{}", result='"many"')
+    confirm(root, form, variables="{}", result="7")
+    workflows.drain()
+    assert result_of(stopped) == 7
+
+
+def test_a_result_needs_the_permission_to_edit_variables(stopped, workflows):
+    def skip(*permissions):
+        client = as_user(UserFactory(permissions=["view_incident", "skip_incident", *permissions]))
+        url = reverse("orchestra-api:skip", args=[incident(stopped).pk])
+        return client.post(url, {"result": 7}, JSON).status_code
+
+    assert skip() == 403
+    assert skip("edit_variables_instance") == 200
+    workflows.drain()
+    assert result_of(stopped) == 7
+
+
+def test_the_api_retries_from_a_call(root, stopped):
+    root.post(reverse("orchestra-api:retry", args=[incident(stopped).pk]), {"from_call": 2}, JSON)
+    assert len(notes()) == 2
+
+
+def test_the_command_skips_with_a_result(stopped, workflows):
+    call_command("orchestra_incidents", "skip", "--node=charge", "--result=7", stdout=StringIO())
+    workflows.drain()
+    assert result_of(stopped) == 7
+
+
+@pytest.fixture
+def request_(flow, workflows, user):
+    review = flow.task("review", users=[user], outcomes=["yes"], label="Review")
+
+    @flow.function(label="Handle it")
+    async def main(ctx):
+        await ctx.sleep(DAY)
+        await ctx.ask(review)
+        await ctx.receive("paid", key="unguessable")
+
+    flow.begin.then(main)
+    return engine.start("w", by=user)
+
+
+def test_a_requester_and_an_operator_are_told_what_it_waits_for(root, request_, user, workflows):
+    def told():
+        inbox = as_user(user).get(reverse("orchestra:request", args=[request_.pk]))
+        return words(inbox), words(root.get(page_of(request_)))
+
+    story, console = told()
+    assert "“Handle it” goes on in 1 day" in story.replace("\xa0", " ")
+    assert "“Handle it” sleeps, and goes on in" in console
+    workflows.advance(DAY)
+    assert "Waiting for you at “Review”" in told()[0]
+    engine.complete(Task.objects.get(), by=user)
+    story, console = told()
+    assert "Waiting for the message “paid”" in story
+    assert "arrived" not in story
+    assert "unguessable" not in story + console.replace('key="unguessable")', "")
+
+
+def test_insight_times_the_whole_function_and_each_node_that_it_calls(
+    root, request_, user, workflows
+):
+    workflows.advance(DAY + HOUR)
+    engine.complete(Task.objects.get(), by=user)
+    workflows.advance(DAY - HOUR)
+    engine.send("paid", key="unguessable")
+    workflows.advance(HOUR)
+    today = timezone.localdate()
+    nodes = Insight(Instance.objects.all(), "w", Period(today - 5 * DAY, today)).nodes
+    assert nodes["main"].median_wait == 2 * DAY
+    assert nodes["review"].median_wait == HOUR
+    assert root.get(reverse("admin:orchestra_insight", args=["w"])).status_code == 200
+
+
+def test_a_workflow_with_a_function_is_checked_drawn_and_exported(root, request_):
+    assert [one.msg for one in run_checks() if one.obj == "w"] == []
+    assert 'data-node="review"' in root.get(reverse("admin:orchestra_definition", args=["w"])).text
+    assert b'<serviceTask id="main"' in export(catalogue.find("w").graph, "w", {}).replace(
+        b"bpmn:", b""
+    )
