@@ -4,6 +4,7 @@ import pytest
 from bs4 import BeautifulSoup
 from django import forms
 from django.urls import reverse
+from django.utils import formats
 
 from orchestra import Toolbox, engine
 from orchestra.designs import blueprint as parts
@@ -130,7 +131,8 @@ def test_a_condition_is_built_row_by_row(pages):
     choice = pages.draft.start.exits[0].to
     pages.save(choice, way_1_new="days")
     pages.save(choice, way_1_1_comparison="at_least", way_1_1_value="2.5")
-    assert "Days is at least 2.5" in pages.open(pages.url()).select_one(".orchestra-canvas").text
+    diagram = pages.open(pages.url()).select_one(".orchestra-canvas").text
+    assert f"Days is at least {formats.localize(2.5)}" in diagram
 
 
 def test_a_condition_on_a_tables_result_offers_the_results(pages, sketch):

@@ -35,6 +35,7 @@ from orchestra.workers.reporting import commit_alone
 from orchestra.workers.rounds import Result
 from orchestra.workers.steps import Attempt
 from tests import jobs, sealing
+from tests.compatibility import release_1_2_functions as functions
 from tests.database import ALIAS
 from tests.designs.drawn import Uploaded, expenses
 from tests.designs.helpers import Sketch, question, when
@@ -68,6 +69,9 @@ class Site:
 
     def undo(self, ctx):
         self.log.append(f"{ctx.instance.workflow} undid {ctx.result}")
+
+    def define_errands(self):
+        functions.define(self)
 
     def define_mailing(self):
         apology = Workflow("apology", variables={"to": "Ann"}, replace=True)
@@ -233,6 +237,7 @@ class Site:
 
 def play(workflows):
     site = Site(broken=True)
+    functions.play(site, workflows)
     _pause_with_a_job_aside(workflows)
     _leave_handlers_and_items()
     _approve_what_changes()
@@ -382,6 +387,7 @@ def finish(workflows):
     design = Design.objects.get(name="leave", tenant="")
     for trial, problem in saved.run_all(design, Setting.of(design)):
         site.log.append(f"leave tried {trial}: {problem or 'as saved'}")
+    functions.resume()
     engine.unpause(queue="mail")
     engine.unpause(workflow="mailing")
     engine.resume(Instance.objects.get(workflow="waiting"))

@@ -51,7 +51,7 @@ def reviewer():
     return get_user_model().objects.create(pk=1, username="reviewer")
 
 
-KINDS_NEW_IN_1_2 = {"change", "notify"}
+KINDS_NEW_IN_1_2 = {"change", "function", "notify"}
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_the_dump_holds_every_key_kind_and_role(dump):
     assert stored_keys(Token) == set(TOKEN_KEYS.split())
     kinds = {node["kind"] for document in documents for node in document["nodes"]}
     assert kinds == set(START) - KINDS_NEW_IN_1_2
-    assert set(Token.objects.live().values_list("role", flat=True)) == set(Role)
+    assert set(Token.objects.live().values_list("role", flat=True)) == set(Role) - {Role.CALL}
 
 
 def test_every_instance_ends_as_the_release_ended_it(dump):

@@ -50,7 +50,7 @@ def test_every_row_does_its_job_and_every_instance_ends():
     rows = read(DUMP)
     for fields in (row["fields"] for row in rows if row["fields"].get("subject_type")):
         fields["subject_type"] = ContentType.objects.get_for_model(subject).pk
-    load(rows, "0013_message_origins")
+    load(rows, "0014_functions")
     with time_machine.travel(release_1_2.SOON_AFTER, tick=False), Driver() as workflows:
         log = release_1_2.finish(workflows)
     assert log == [
@@ -62,6 +62,13 @@ def test_every_row_does_its_job_and_every_instance_ends():
         "booking undid B-1",
         "booking undid None",
         "claim filed 1 in claims",
+        "errand buggy: 1.0",
+        "errand busy: (Receipt(number=4), {'sesame'}, True)",
+        "errand edited: Receipt(number=6)",
+        "errand refused: declined",
+        "errand refused: declined",
+        "errand reopened: declined",
+        "errand tidied up",
         "leave filed 2 in old",
         "leave filed 3 in new",
         "leave filed 4 in old",

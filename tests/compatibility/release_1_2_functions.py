@@ -1,0 +1,99 @@
+"""The functions in `release_1_2.json`. A later release must replay them from their records."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from orchestra import Retry, Workflow, engine
+from orchestra.exceptions import StepError
+from orchestra.models import Instance
+from tests.helpers import HOUR, incident, signal
+
+STORIES = ("refused", "reopened", "busy", "buggy", "stopped", "continued", "edited")
+
+
+@dataclass
+class Receipt:
+    number: int
+
+
+def define(site, edition="second"):
+    flow = Workflow("errand", replace=True)
+    wait = flow.wait("wait")
+    if edition != "first":
+        added = flow.wait("added")
+
+    @flow.step
+    def note(ctx, text: str) -> Receipt:
+        return Receipt(len(text))
+
+    @flow.step(background=True, retry=Retry(1))
+    def pay(ctx, api_key: str) -> str:
+        if site.broken:
+            raise StepError("declined") if api_key == "declined" else OSError("Broken.")
+        return api_key
+
+    report = flow.step(lambda ctx, text: site.log.append(f"errand {text}"), id="report")
+
+    async def refused(ctx):
+        return (await ctx.all([ctx.ask(wait), ctx.run(pay, "declined")]))[1]
+
+    async def busy(ctx):
+        receipt = await ctx.run(note, "four" if ctx.changed("longer") else "")
+        ctx.start(ctx.first(ctx.receive("hurry", key=1), ctx.sleep(99 * HOUR)))
+        paid = await ctx.all(ctx.run(pay, "sesame") for _ in range(9))
+        return receipt, set(paid), ctx.random.random() < 1
+
+    async def buggy(ctx):
+        ctx.start(ctx.receive("hurry", key=2))
+        await ctx.run(note, "")
+        return 1 / (not site.broken)
+
+    async def stopped(ctx):
+        try:
+            await ctx.sleep(99 * HOUR)
+        finally:
+            await ctx.ask(wait)
+            await ctx.run(report, "tidied up")
+
+    async def continued(ctx):
+        with suppress(StepError):
+            await ctx.run(pay, "declined")
+        ctx.continue_as_new(story="refused")
+
+    async def edited(ctx):
+        await ctx.run(note, edition)
+        await ctx.ask(wait)
+        receipt = await ctx.run(note, edition)
+        await ctx.ask(added)
+        return receipt
+
+    stories = [refused, refused, busy, buggy, stopped, continued, edited]
+
+    @flow.function
+    async def main(ctx, story: str):
+        result = await stories[STORIES.index(story)](ctx)
+        await ctx.run(report, f"{story}: {result}")
+
+    flow.begin.then(main)
+
+
+def play(site, workflows):
+    define(site, "first")
+    errands = {story: engine.start("errand", variables={"story": story}) for story in STORIES}
+    workflows.drain()
+    engine.cancel(errands["stopped"])
+    engine.suspend(errands["reopened"])
+    engine.retry(incident(errands["reopened"]), from_call=2)
+    edited = errands["edited"]
+    define(site, "second")
+    signal(edited, "wait")
+    workflows.advance(minutes=11)
+    engine.skip(incident(edited))
+    define(site, "third")
+    signal(edited, "added")
+    workflows.advance(minutes=11)
+    define(site)
+
+
+def resume():
+    engine.resume(Instance.objects.get(workflow="errand", status="suspended"))
