@@ -22,7 +22,11 @@ def is_in_transaction(using: str) -> bool:
 
 def atomic_depth(using: str) -> int:
     """Count the `atomic` blocks that are open."""
-    return len(connections[using].atomic_blocks)
+    return atomic_depth_of(connections[using])
+
+
+def atomic_depth_of(connection: BaseDatabaseWrapper) -> int:
+    return len(connection.atomic_blocks)
 
 
 def wrap_every_statement(connection: BaseDatabaseWrapper, wrapper: Callable[..., Any]) -> None:

@@ -39,3 +39,5 @@ class Fetched:
     instances: dict[UUID, rows.Columns] = field(default_factory=dict)
     sole_tokens: set[UUID] = field(default_factory=set)
     last_due_at: datetime | None = None
+    # The shortcut may also give all the live top-level tokens of some of the jobs' instances.
+    clusters: list[rows.Columns] = field(default_factory=list)

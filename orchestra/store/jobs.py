@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from django.utils import timezone
 
@@ -42,14 +43,19 @@ def jobs_of(fetched: Fetched) -> list[Job]:
         rows.token_from(using, instances[columns.pop("instance_id")], columns)
         for _, columns in fetched.jobs
     ]
+    live: dict[UUID, list[TokenState]] = {}
+    for columns in fetched.clusters:
+        if instance := instances.get(columns.pop("instance_id")):
+            live.setdefault(instance.id, []).append(rows.token_from(using, instance, columns))
     # A token whose cluster is its instance's id is at the top level, and in no for-each item.
     in_company = {
         token.instance
         for token in tokens
         if token.id not in fetched.sole_tokens and token.cluster == token.instance.id
+        if token.instance.id not in live
     }
     # They are read after their instances, so a turn that comes between shows in its sequence.
-    live = loading.load_live_tokens(using, in_company)
+    live |= loading.load_live_tokens(using, in_company)
     jobs = []
     for token, (lease, _) in zip(tokens, fetched.jobs, strict=True):
         is_sole = token.id in fetched.sole_tokens

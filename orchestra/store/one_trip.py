@@ -2,7 +2,8 @@
 
 The trip has up to four statements, which commit together. The first locks the roots, if they are
 free and unchanged. The second writes the turns. The third locks the next jobs, among them any that
-those turns have just made. The fourth leases those jobs, and reads their instances.
+those turns have just made. The fourth leases those jobs, and reads their instances. A worker that
+is running functions adds a fifth, which reads the tokens beside each call.
 
 No statement can wait for Python to read the result of an earlier one. So each leaves its result in
 a setting that lasts until the transaction ends, and the later statements read that setting.
@@ -21,9 +22,9 @@ from django.utils import timezone
 from orchestra import conf
 from orchestra.core.kernel import partitions
 from orchestra.core.kernel.delta import Delta
-from orchestra.core.kernel.vocabulary import LIVE_TOKEN
+from orchestra.core.kernel.vocabulary import LIVE_TOKEN, Role
 from orchestra.models import Event, Instance, Pause, Token
-from orchestra.store import leases, plan, rows
+from orchestra.store import leases, loading, plan, rows
 from orchestra.store.database import CHUNK, GuardMissed, owns_transaction
 from orchestra.store.fetches import Fetched, FetchOptions
 from orchestra.store.sql import vendors
@@ -62,7 +63,8 @@ def commit_and_fetch(
     """
     lock = _lock_unchanged(using), [len(sequences), as_array(sequences), as_json(sequences)]
     write = as_one_statement(using, plan.writes_for(delta), only_if=_UNCHANGED)
-    return _send(using, [lock, write], options)
+    has_calls = any(token.role is Role.CALL for token in delta.tokens.values())
+    return _send(using, [lock, write], options, expects_calls=has_calls)
 
 
 def lease(using: str, ids: list[UUID], fetched: Fetched) -> int:
@@ -73,9 +75,14 @@ def lease(using: str, ids: list[UUID], fetched: Fetched) -> int:
     return len(leased)
 
 
-def _send(using: str, first: list[Statement], options: FetchOptions | None) -> Fetched | None:
+def _send(
+    using: str, first: list[Statement], options: FetchOptions | None, *, expects_calls: bool = False
+) -> Fetched | None:
     """Send some statements, followed by the two that lease jobs, and return those jobs."""
     statements = [*first, *(_leasing(using, options) if options else ())]
+    max_tokens = loading.USUAL_TOKENS * options.max_jobs if options and expects_calls else 0
+    if max_tokens:
+        statements.append((_beside_calls(using), [max_tokens]))
     if not owns_transaction(using):  # The planner's settings would outlast the trip.
         statements.append((f"SELECT {vendors.PLAN_AS_USUAL}", []))
     results = StatusTransitions(using).send(statements)
@@ -88,6 +95,8 @@ def _send(using: str, first: list[Statement], options: FetchOptions | None) -> F
         return None
     fetched = Fetched(took_the_shortcut=True, last_due_at=last_due_at)
     _read(using, leased, fetched)
+    if max_tokens and len(beside := results[len(first) + 2]) < max_tokens:
+        fetched.clusters = table(Token, using).read(_TOKEN_COLUMNS, beside)
     # Jobs from before `due_since` have not been looked for.
     fetched.may_have_more = len(leased) == min(options.max_jobs, CHUNK) or bool(options.due_since)
     return fetched
@@ -193,6 +202,18 @@ def _lease(using: str) -> str:
         FROM {instances.name} WHERE id = leased.instance_id
         AND (leased.cluster = leased.instance_id OR leased.id = (SELECT ({_CHOSEN})[1])) OFFSET 0
     ) instance ON true"""
+
+
+@cache
+def _beside_calls(using: str) -> str:
+    """Return the SQL that selects the live top-level tokens of the leased calls' instances."""
+    tokens = table(Token, using)
+    live, _ = tokens.where({"status__in": LIVE_TOKEN})
+    return f"""SELECT {tokens.column_list(*_TOKEN_COLUMNS)} FROM {tokens.name}
+    WHERE cluster = ANY(ARRAY(
+        SELECT cluster FROM {tokens.name}
+        WHERE id = ANY({_CHOSEN}) AND role = '{Role.CALL}' AND cluster = instance_id
+    )) AND ({live}) IS TRUE LIMIT %s::int"""
 
 
 def _read(using: str, leased: list[tuple[object, ...]], fetched: Fetched) -> None:

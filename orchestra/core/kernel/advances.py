@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum, auto
 from typing import Any, NamedTuple
-from uuid import UUID
 
 from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.vocabulary import CallKind
@@ -70,7 +69,7 @@ Ending = Returned | Continued | Raised
 class Beginning(NamedTuple):
     """What a function's first run has fixed, for every replay to begin from."""
 
-    epoch: UUID
+    epoch: str
     arguments: str
     at: datetime
 
@@ -79,7 +78,7 @@ class Beginning(NamedTuple):
 class Advance:
     """All that a function has done beyond what its token says has been applied."""
 
-    epoch: UUID | None  # Of the record that it read. None if the function had not begun.
+    epoch: str | None  # Of the record that it read. None if the function had not begun.
     read: int = 0  # The last entry that it has read.
     beginning: Beginning | None = None
     requests: Sequence[Request] = ()
@@ -101,7 +100,7 @@ class Foresight(NamedTuple):
     It holds only if that result becomes the entry that follows the one with the stamp `previous`.
     """
 
-    previous: UUID
-    stamp: UUID
+    previous: str
+    stamp: str
     at: datetime
     advance: Advance | None  # None if it is for a turn that can run inline steps.

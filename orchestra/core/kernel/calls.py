@@ -170,5 +170,5 @@ def _set_aside(
     for call in void | reopened:
         call.is_set_aside = True  # An entry keeps its position, and a replay passes over it.
     function.applied = min(function.applied, since - 1)
-    function.epoch = turn.host.new_id()
+    function.epoch = turn.host.new_id().hex
     del function.failed_since, function.failed_calls, function.is_over, function.difference

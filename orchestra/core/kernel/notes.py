@@ -86,6 +86,26 @@ class Part(Note[T]):
         return found
 
 
+class TimePart(Part[datetime | None]):
+    """A time that is stored as plain text, since a memo with no tagged value is coded quickly."""
+
+    def __init__(self, whole: Note[Memo], key: str) -> None:
+        super().__init__(whole, key, None)
+
+    @overload
+    def __get__(self, row: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, row: "Notes", owner: type) -> datetime | None: ...
+    def __get__(self, row: "Notes | None", owner: type) -> Any:
+        if row is None:
+            return self
+        text = self._dict(row.memo).get(self._key)
+        return text and datetime.fromisoformat(text)
+
+    def __set__(self, row: "Notes", value: datetime | None) -> None:
+        self._whole.__set__(row, {**self._dict(row.memo), self._key: value and value.isoformat()})
+
+
 class Notes:
     """What both an instance and a token can note, since either can be a scope."""
 
@@ -340,11 +360,12 @@ class TokenNotes(Notes):
     # At a function that has been started. `record` explains the terms.
     function = Note[Memo]("function", {})
     is_function = Part[bool](function, "started", False)
-    epoch = Part[UUID | None](function, "epoch", None)  # None until its first advance is applied.
+    # None until its first advance is applied.
+    epoch = Part[str | None](function, "epoch", None)
     call_count = Part[int](function, "calls", 0)
     calls_digest = Part[str](function, "digest", "")
     last_entry = Part[int](function, "entries", -1)
-    stamp = Part[UUID](function, "stamp")  # Of its last entry.
+    stamp = Part[str](function, "stamp")  # Of its last entry.
     # The last entry whose consequences, such as new calls, have been applied.
     applied = Part[int](function, "applied", -1)
     stop_entry = Part[int](function, "stop", 0)  # Above 0 once it has been stopped.
@@ -378,9 +399,9 @@ class TokenNotes(Notes):
     # large. They are then never written, and whoever runs the step asks the function for them.
     arguments = Part[dict[str, Any] | None](call, "arguments", None)
     given_secrets = Part[list[str]](call, "secrets", [])  # Of an open call: those in its arguments.
-    wakes_at = Part[datetime | None](call, "wakes_at", None)
-    made_at = Part[datetime | None](call, "made_at", None)
-    ended_at = Part[datetime | None](call, "ended_at", None)
+    wakes_at = TimePart(call, "wakes_at")
+    made_at = TimePart(call, "made_at")
+    ended_at = TimePart(call, "ended_at")
     made_after = Part[int](call, "made_after", 0)  # The last entry that the function had read.
     withdrawn_after = Part[int](call, "withdrawn_after", -1)
     races = Part[list[str]](call, "races", [])  # Each `first` and `all` that it is a part of.
@@ -388,7 +409,7 @@ class TokenNotes(Notes):
     is_held_back = Part[bool](call, "held", False)
     is_set_aside = Part[bool](call, "set_aside", False)
     # Of an entry.
-    previous_stamp = Part[UUID](call, "previous")
+    previous_stamp = Part[str](call, "previous")
     call_result = Part[str](call, "result", "null")
     call_error = Part[CallError | None](call, "error", None)
     # Of a step: it gave a dataclass or a model, which its result holds as plain values.

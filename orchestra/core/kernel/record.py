@@ -11,7 +11,6 @@ record, and changes when calls are set aside.
 
 from datetime import datetime
 from typing import Any
-from uuid import UUID
 
 from orchestra.core.kernel.host import TokenFilter
 from orchestra.core.kernel.state import TokenState
@@ -74,7 +73,7 @@ def append(
     turn: Turn,
     function: TokenState,
     row: TokenState,
-    stamp: UUID | None = None,
+    stamp: str | None = None,
     at: datetime | None = None,
 ) -> None:
     """End a call's token, and make it the record's next entry."""
@@ -83,7 +82,7 @@ def append(
     row.previous_stamp = function.stamp
     row.ended_at = at or turn.now
     del row.arguments, row.given_secrets
-    function.stamp = stamp or turn.host.new_id()
+    function.stamp = stamp or turn.host.new_id().hex
     turn.tree.add(row)
 
 
@@ -92,7 +91,7 @@ def mark(
     function: TokenState,
     kind: CallKind,
     value: str,
-    stamp: UUID | None = None,
+    stamp: str | None = None,
     at: datetime | None = None,
 ) -> None:
     """Add an entry that is no call: the function's beginning, or its stop."""

@@ -71,7 +71,7 @@ def foresee(
     entry = Entry(
         CallKind.RUN, call.call_number, result, timezone.now(), None, success.is_flattened
     )
-    stamp = new_id()
+    stamp = new_id().hex
     if run.ending or not _goes_on(run, function, [entry], stamp):
         run.close()
         return None
@@ -146,7 +146,7 @@ def _resume(
     beginning = None
     if token.epoch is None:
         arguments = codec.to_text(signature_of(code[0]).among(variables))
-        beginning = Beginning(new_id(), arguments, timezone.now())
+        beginning = Beginning(new_id().hex, arguments, timezone.now())
     rows = [] if beginning else read(None)
 
     def replay() -> Advance:
@@ -202,7 +202,7 @@ def _caught_up(token: TokenState, code: Code, read: Reader) -> Run | None:
     return None
 
 
-def _goes_on(run: Run, token: TokenState, entries: list[Entry], stamp: UUID) -> bool:
+def _goes_on(run: Run, token: TokenState, entries: list[Entry], stamp: str) -> bool:
     run.stamp = stamp
     try:
         return run.go_on(token, entries)

@@ -3,6 +3,7 @@
 import inspect
 import linecache
 import sys
+from functools import lru_cache
 from pathlib import PurePath
 from traceback import walk_tb
 from types import FrameType
@@ -15,7 +16,12 @@ _PLUMBING = ("orchestra.", "django.", "asyncio.", "asgiref.", "contextlib", "con
 
 def _name(frame: FrameType, number: int) -> str:
     """Name a line by its file's folder and name, as in "support/workflows.py:12"."""
-    return f"{'/'.join(PurePath(frame.f_code.co_filename).parts[-2:])}:{number}"
+    return f"{_short(frame.f_code.co_filename)}:{number}"
+
+
+@lru_cache(maxsize=1_000)
+def _short(path: str) -> str:
+    return "/".join(PurePath(path).parts[-2:])
 
 
 def _is_the_sites(frame: FrameType) -> bool:

@@ -6,7 +6,6 @@ import inspect
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
-from uuid import UUID
 from weakref import WeakValueDictionary
 
 from orchestra.core.kernel.advances import (
@@ -25,12 +24,13 @@ from orchestra.core.values import Variables, codec, masking
 from orchestra.definition.definitions import Definition
 from orchestra.definition.function_context import Answer
 from orchestra.definition.signatures import RESULT, signature_of
-from orchestra.engine.functions import guard, lines
+from orchestra.engine.functions import lines
 from orchestra.engine.functions.arguments import Arguments
 from orchestra.engine.functions.blame import Place
 from orchestra.engine.functions.comparison import Comparison, difference
 from orchestra.engine.functions.context import Details, RunContext
 from orchestra.engine.functions.errors import Errors
+from orchestra.engine.functions.guard import Guard
 from orchestra.engine.functions.scheduling import NOT_OURS, Call, ContinueAsNew, Scheduler, Stop
 from orchestra.exceptions import Cancelled, DefinitionError, InvalidInput, StepError, StepFailed
 
@@ -66,7 +66,7 @@ class Run:
         token: TokenState,
         function: Callable[..., Any],
         definition: Definition,
-        seed: UUID,
+        seed: str,
         rows: Iterable[TokenState],
     ) -> None:
         """Prepare to replay from the beginning. `rows` are those of all the token's calls."""
@@ -79,7 +79,7 @@ class Run:
         self.ending: Ending | None = None
         self.open: dict[int, Call] = {}  # By number.
         self._token = token
-        self._scheduler = Scheduler(self, seed.hex)
+        self._scheduler = Scheduler(self, seed)
         self._ctx = RunContext(self, self._scheduler, definition)
         # A request's language or time zone must not reach the function.
         self._context = contextvars.Context()
@@ -105,10 +105,11 @@ class Run:
             self._differ(self._comparison.check_the_rest(self.open, self.read))
         self._comparison = None
 
-    def go_on(self, token: TokenState, entries: Iterable[Entry]) -> bool:
+    def go_on(self, token: TokenState, entries: list[Entry]) -> bool:
         """Read new entries. Return False if other code has advanced the function differently."""
         self._token = token
-        self._read(entries)
+        if entries:
+            self._read(entries)
         applied = [request for request in self._requests if request.number <= token.call_count]
         if applied:
             self._applied = (applied[-1].number, applied[-1].calls_digest)
@@ -142,14 +143,14 @@ class Run:
     def close(self) -> None:
         """Unwind the function now. The garbage collector would run its `finally` in any thread."""
         if not self._scheduler.is_closed:
-            with guard.refusing_queries(GeneratorExit):
+            with Guard().refusing_queries(GeneratorExit):
                 self._context.run(self._scheduler.close)
             self.open = {}
 
     # Reading the record.
 
     def _read(self, entries: Iterable[Entry]) -> None:
-        transactions = guard.open_transactions()
+        guard = Guard()
         with guard.refusing_queries(self._error_for_a_query):
             for entry in entries:
                 if self.ending:
@@ -158,7 +159,7 @@ class Run:
                 if not entry.is_set_aside:
                     self.now = entry.at
                     self._context.run(self._take, entry)
-        if guard.open_transactions() != transactions:
+        if guard.has_seen_a_transaction_open:
             self.ending = self._errors.mistake(
                 "It awaits inside atomic(). Move the transaction into a step.", self._line
             )
