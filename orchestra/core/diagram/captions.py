@@ -81,6 +81,14 @@ class Captions:
             return (node.code or "").replace("_", " ") or _("any error")
         return node.message if isinstance(node, specs.ListenerSpec) else node.id.replace("_", " ")
 
+    def of_called(self) -> str:
+        """Return the heading of the nodes that functions call."""
+        _ = self.translator.gettext
+        match [node for node in self.graph.nodes.values() if node.kind == "function"]:
+            case [function]:
+                return _("Called by “%s”") % self.of_node(function)
+        return _("Called by the functions")
+
     def of_flow(self, flow: Flow) -> str:
         """Return the flow's condition or outcome, or the caption of the boundary that it leaves."""
         _ = self.translator.gettext

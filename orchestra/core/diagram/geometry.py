@@ -32,6 +32,7 @@ class Layout:
     flows: dict[str, list[Point]] = field(default_factory=dict)
     captions: dict[str, Point] = field(default_factory=dict)  # Bottom centre, by flow id.
     buttons: dict[str, Point] = field(default_factory=dict)  # Centre, by flow id.
+    called: Box | None = None  # The frame around the nodes that functions call.
 
     def include(self, inner: "Layout", x: float, y: float) -> None:
         """Add another layout's nodes, flows and captions, shifted by `x` and `y`."""

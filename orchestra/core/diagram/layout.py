@@ -23,13 +23,17 @@ MAX_PORTS_IN = {"box": 5, "scope": 5, "diamond": 3, "circle": 1}
 BOUNDARY = 24
 PAD = 12
 TITLE = 20
+CALLED_IN_A_ROW = 4  # Or more, under a flow that is wider.
 
 
 def lay_out(graph: Graph, captions: Captions) -> Layout:
     """Return where each node, flow and caption goes. Inner scopes are laid out first."""
     members: dict[str | None, list[str]] = defaultdict(list)
+    called = []
     for node in graph.nodes.values():
-        if not isinstance(node, BoundarySpec):
+        if not node.scope and graph.can_be_called(node.id):
+            called.append(node.id)
+        elif not isinstance(node, BoundarySpec):
             members[node.scope].append(node.id)
     scopes: list[str | None] = [None]
     # The list grows during the loop, so each scope comes after the one that holds it.
@@ -38,7 +42,27 @@ def lay_out(graph: Graph, captions: Captions) -> Layout:
     done: dict[str | None, Layout] = {}
     for scope in reversed(scopes):
         done[scope] = _Sheet(graph, captions, members[scope], done).finish()
-    return done[None]
+    if not called:
+        return done[None]
+    return _with_called(done[None], [_Sheet(graph, captions, [id], {}).finish() for id in called])
+
+
+def _with_called(flow: Layout, called: list[Layout]) -> Layout:
+    """Put the nodes that functions call, each laid out alone, in rows in a frame under the flow."""
+    width = max(SIZES["box"][0] + 2 * PAD, *(one.width for one in called))
+    height = max(one.height for one in called)
+    in_a_row = min(len(called), max(CALLED_IN_A_ROW, int(flow.width // width)))
+    rows = math.ceil(len(called) / in_a_row)
+    frame = Box(0, flow.height, max(in_a_row, 2) * width, TITLE + rows * height)
+    whole = Layout(max(flow.width, frame.width + PAD), frame.y + frame.height + PAD / 2)
+    whole.include(flow, (whole.width - flow.width) / 2, 0)
+    whole.called = frame._replace(x=(whole.width - frame.width) / 2)
+    left = (whole.width - in_a_row * width) / 2
+    for number, one in enumerate(called):
+        row, column = divmod(number, in_a_row)
+        x = left + column * width + (width - one.width) / 2
+        whole.include(one, x, frame.y + TITLE + row * height + (height - one.height) / 2)
+    return whole
 
 
 class _Sheet:

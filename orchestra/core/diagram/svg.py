@@ -42,6 +42,11 @@ def render(graph: Graph, captions: Captions, layout: Layout, marks: Marks) -> El
     """Draw a laid-out graph: its scopes, then its flows, then its other nodes."""
     translator = captions.translator
     svg = canvas(graph.name, Box(0, 0, layout.width, layout.height), translator)
+    if frame := layout.called:
+        group = add(svg, "g", "called")
+        add(group, "rect", x=frame.x, y=frame.y, width=frame.width, height=frame.height, rx=8)
+        heading = lines_of(captions.of_called(), int(frame.width / 7), 1)
+        add_text(group, heading, Point(frame.x + 12, frame.y + 18), "heading")
     # Scopes lie under flows, and boundaries over their hosts.
     nodes = sorted(graph.nodes.values(), key=lambda node: isinstance(node, BoundarySpec))
     for node in (node for node in nodes if node.traits.is_scope):
@@ -100,6 +105,7 @@ def _figure(graph: Graph, captions: Captions, node: NodeSpec, layout: Layout) ->
 
 
 def from_left_to_right(graph: Graph, labels: Labels, translator: Translator) -> list[str]:
-    """Return the ids of the nodes in the order in which the layout places them."""
+    """Return the ids of the nodes in the order of the layout. Those that are called come last."""
     boxes = _layout(graph, tuple(labels.items()), translator, translator.get_language()).nodes
-    return sorted(boxes, key=lambda id: (boxes[id].centre.x, boxes[id].centre.y))
+    ids = sorted(boxes, key=lambda id: (boxes[id].centre.x, boxes[id].centre.y))
+    return [id for id in ids if not graph.can_be_called(id)] + [*filter(graph.can_be_called, boxes)]
