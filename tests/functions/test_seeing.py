@@ -1,16 +1,20 @@
 """What the console, the inbox, the API and the commands make of a function."""
 
 import json
+from contextlib import suppress
 from io import StringIO
 
 import pytest
 from django.core.checks import run_checks
 from django.core.management import call_command
 from django.urls import reverse
-from django.utils import timezone
+from django.utils import timezone, translation
 
 from orchestra import Retry, engine
+from orchestra.core.diagram.captions import Captions
+from orchestra.core.diagram.layout import lay_out
 from orchestra.definition.catalogue import catalogue
+from orchestra.exceptions import StepError
 from orchestra.formats.bpmn.writing import export
 from orchestra.models import Instance, Task
 from orchestra.reading.insight.figures import Insight
@@ -166,3 +170,65 @@ def test_a_workflow_with_a_function_is_checked_drawn_and_exported(root, request_
     assert b'<serviceTask id="main"' in export(catalogue.find("w").graph, "w", {}).replace(
         b"bpmn:", b""
     )
+
+
+def test_the_diagram_frames_the_called_nodes_under_the_flow(root, flow):
+    called = [flow.task(f"task {number}", groups=["staff"]).id for number in range(7)]
+
+    @flow.function(label="Handle it")
+    async def main(ctx): ...
+
+    flow.begin.then(main)
+    graph = catalogue.find("w").graph
+    layout = lay_out(graph, Captions(graph, {}, translation))
+    assert (
+        "Called by “Handle it”" in root.get(reverse("admin:orchestra_definition", args=["w"])).text
+    )
+    frame, function = layout.called, layout.nodes["main"]
+    assert function.y + function.height < frame.y
+    assert frame.x + frame.width <= layout.width
+    assert frame.y + frame.height <= layout.height
+    boxes = [layout.nodes[id] for id in called]
+    assert len(set(boxes)) == len(called)
+    assert len({box.y for box in boxes}) == 2
+    for box in boxes:
+        assert frame.x < box.x < frame.x + frame.width - box.width
+        assert frame.y < box.y < frame.y + frame.height - box.height
+
+
+def test_insight_ends_the_wait_of_a_call_however_it_ends(flow, workflows, user):
+    sign = flow.approval("sign", [user])
+    dropped = flow.task("dropped", users=[user])
+    last = flow.task("last", users=[user])
+
+    @flow.step(background=True)
+    def declined(ctx):
+        raise StepError("declined")
+
+    @flow.step(background=True, retry=Retry(1))
+    def skipped(ctx) -> None:
+        raise OSError
+
+    @flow.function
+    async def main(ctx):
+        await ctx.first(ctx.ask(sign), ctx.ask(dropped))
+        with suppress(StepError):
+            await ctx.run(declined)
+        await ctx.run(skipped)
+        await ctx.ask(last)
+
+    flow.begin.then(main)
+    instance = engine.start("w", by=UserFactory())
+    workflows.advance(HOUR)
+    engine.complete(Task.objects.get(node="sign"), "approve", by=user)
+    workflows.advance(DAY)
+    engine.skip(incident(instance))
+    workflows.advance(HOUR)
+    today = timezone.localdate()
+    nodes = Insight(Instance.objects.all(), "w", Period(today - 5 * DAY, today)).nodes
+    assert {id for id, node in nodes.items() if node.waiting} == {"main", "last"}
+    assert nodes["sign"].median_wait == nodes["dropped"].median_wait == HOUR
+    assert nodes["skipped"].median_wait == DAY
+    engine.terminate(instance)
+    nodes = Insight(Instance.objects.all(), "w", Period(today - 5 * DAY, today)).nodes
+    assert not nodes["last"].waiting

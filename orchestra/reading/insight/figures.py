@@ -10,14 +10,15 @@ from itertools import groupby
 from operator import itemgetter
 from statistics import median
 from typing import Any
+from uuid import UUID
 
 from django.db.models import QuerySet, TextField
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 
 from orchestra.core.kernel.faults import Fault
-from orchestra.core.kernel.vocabulary import LIVE_INSTANCE
-from orchestra.models import Event, Instance
+from orchestra.core.kernel.vocabulary import LIVE_INSTANCE, Role
+from orchestra.models import Event, Instance, Token
 from orchestra.reading.insight import conditions, sampling, visits
 from orchestra.reading.insight.periods import Period
 from orchestra.store import versions
@@ -167,13 +168,15 @@ class Insight:
         by_id = {id: (version, status) for _, id, version, status in rows}
         events = Event.objects.using(self._using).filter(instance__in=by_id, kind__in=visits.KINDS)
         columns = ("instance_id", "kind", "node", "at", KT("data__flow"), KT("data__item"))
+        call = KT("data__call")
         mapping = Cast(KT("data__mapping"), TextField())
         annotated = events.annotate(moves=mapping)
-        event_rows = list(annotated.values_list(*columns, "moves")[:max_events])
+        event_rows = list(annotated.values_list(*columns, call, "moves")[:max_events])
         # `Event.Meta.ordering` sorts the rows by instance and sequence, as `groupby` needs.
         histories = [(id, list(group)) for id, group in groupby(event_rows, itemgetter(0))]
         if len(event_rows) == max_events:
             histories.pop()  # It may have been cut short.
+        calls = self._calls({id for id, own in histories if any(row[-2] for row in own)})
         # If the limit was not reached, instances with no such events count as read too.
         self.histories_read += len(histories) if len(event_rows) == max_events else len(rows)
         for id, history_rows in histories:
@@ -185,8 +188,20 @@ class Insight:
                 continue
             is_over = status not in LIVE_INSTANCE
             history.read((visits.EventRow(*row[1:]) for row in history_rows), is_over=is_over)
+            history.time_calls(calls[id])
             self._renames |= history.renames
         return len(event_rows)
+
+    def _calls(self, instances: set[UUID]) -> dict[UUID, list[visits.CallRow]]:
+        """Return the calls of nodes that the instances' functions have made, by instance."""
+        rows = Token.objects.using(self._using).filter(
+            instance__in=instances, role=Role.CALL, memo__call__kind__in=["run", "ask"]
+        )
+        columns = ("node", "memo__call__made_at", "memo__call__ended_at")
+        calls = defaultdict(list)
+        for id, *row in rows.values_list("instance_id", *columns):
+            calls[id].append(visits.CallRow(*row))
+        return calls
 
 
 def _median(durations: list[timedelta]) -> timedelta | None:

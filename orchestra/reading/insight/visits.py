@@ -29,7 +29,16 @@ class EventRow(NamedTuple):
     at: datetime
     flow: str | None
     item: str | None
+    call: str | None
     mapping: str | None  # Of a migration, as JSON.
+
+
+class CallRow(NamedTuple):
+    """What is read of a function's call of a node."""
+
+    node: str
+    made_at: datetime
+    ended_at: datetime | None
 
 
 @dataclass
@@ -71,6 +80,7 @@ class History:
     """Adds one instance's events to the tallies of its nodes.
 
     A visit lasts from entering a node until a flow leaves the node, or the token is withdrawn.
+    No flow leaves a node that a function calls, so such a visit is timed by its call.
     """
 
     def __init__(self, graph: Graph, tallies: Tallies) -> None:
@@ -117,6 +127,15 @@ class History:
                 for since, _ in arrivals:
                     self._tallies[node].waited_so_far += now - since
 
+    def time_calls(self, calls: Iterable[CallRow]) -> None:
+        """Tally how long each of the instance's calls took, or has taken so far."""
+        for node, made_at, ended_at in calls:
+            if ended_at:
+                self._tallies[node].waits.append(ended_at - made_at)
+            elif node in self._graph.nodes and self._graph.nodes[node].traits.waits:
+                self._tallies[node].waiting += 1
+                self._tallies[node].waited_so_far += timezone.now() - made_at
+
     def _rename(self, mapping: dict[str, str]) -> None:
         """Move the open visits to the ids that a migration gave their nodes."""
         self.renames |= {old: new for old, new in mapping.items() if old not in self._graph.nodes}
@@ -135,7 +154,8 @@ class History:
         is_known = event.node in self._graph.nodes
         if is_known and self._graph.merges(event.node) and self._arrivals[event.node]:
             return  # Another branch has come to a join that is waiting.
-        self._arrivals[event.node].append((event.at, event.node))
+        if event.call is None:
+            self._arrivals[event.node].append((event.at, event.node))
         self._visits[event.node] += 1
         tally = self._tallies[event.node]
         tally.visits += 1
