@@ -199,8 +199,9 @@ class Insight:
         )
         columns = ("node", "memo__call__made_at", "memo__call__ended_at")
         calls = defaultdict(list)
-        for id, *row in rows.values_list("instance_id", *columns):
-            calls[id].append(visits.CallRow(*row))
+        for id, node, made_at, ended_at in rows.values_list("instance_id", *columns):
+            end = ended_at and datetime.fromisoformat(ended_at)
+            calls[id].append(visits.CallRow(node, datetime.fromisoformat(made_at), end))
         return calls
 
 
