@@ -17,7 +17,7 @@ from orchestra.definition.options import Schedule
 from orchestra.definition.registry import registry
 from orchestra.definition.schedules import slots
 from orchestra.definition.toolbox import toolboxes
-from orchestra.definition.wiring import Step
+from orchestra.definition.wiring import Node
 from orchestra.engine.functions import driver as functions
 from orchestra.exceptions import Fatal, StepError
 from orchestra.extras import optional_imports, require
@@ -78,8 +78,7 @@ class Driver:
     def stub(
         self, step: Callable[..., Any] | str, *, returns: Any = None, raises: Any = None
     ) -> Callable[..., Any]:
-        """Replace a step's function until the test ends. Returns the mock that stands in."""
-        replacement = mock.Mock(return_value=returns, side_effect=raises)
+        """Replace a step or a function until the test ends. Returns the mock that stands in."""
         # A handler of a BPMN element is a plain function.
         bound = [
             (flow.name, key)
@@ -87,7 +86,7 @@ class Driver:
             for key, function in flow.bindings.items()
             if key[1] == "run"
             if step in (function, key[0], f"{flow.name}.{key[0]}")
-            or (isinstance(step, Step) and (step._draft.name, step.id) == (flow.name, key[0]))
+            or (isinstance(step, Node) and (step._draft.name, step.id) == (flow.name, key[0]))
         ]
         tools = [
             tool
@@ -99,8 +98,11 @@ class Driver:
         count = len(bound) + len(tools)
         if not count or (count > 1 and isinstance(step, str)):
             raise LookupError(f"{count} steps are {step!r}. Pass the step, or 'workflow.id'.")
+        replacement = mock.Mock(return_value=returns, side_effect=raises)
         if bound:  # A function's calls are checked against the step's own signature.
             name, key = bound[0]
+            if catalogue.find(name).graph.nodes[key[0]].kind == "function":
+                replacement = mock.AsyncMock(return_value=returns, side_effect=raises)
             replacement.__wrapped__ = catalogue.find(name).bindings[key]
         for tool in tools:
             self._undo.enter_context(mock.patch.object(tool, "function", replacement))
@@ -143,13 +145,19 @@ class Driver:
         """Check that the instance's live tokens are at exactly these nodes, in any order.
 
         Watchers, such as timeouts, are left out. So is the token of a scope, race, for-each or
-        function that only waits for the tokens inside it. A sleep or a receive is at its function.
+        function that only waits for the tokens inside it. A function that only sleeps or receives
+        is at its own node.
         """
         tokens = Token.objects.using(alias()).live().filter(instance=instance.pk)
         inner = ["race", "scope", "items", "slot", "calls"]
         containers = Q(waits_for__in=inner) & ~Q(status="error")
         waiting = tokens.exclude(Q(role="watcher") | containers)
-        actual = sorted(waiting.values_list("node", flat=True))
+        at_nodes = [token for token in tokens if token._notes.has_a_node]
+        elsewhere = {token.parent_id for token in at_nodes if token.role == "call"}
+        elsewhere |= {token.pk for token in waiting}
+        idle = {t.parent_id: t.node for t in waiting if not t._notes.has_a_node}
+        actual = [token.node for token in waiting if token._notes.has_a_node]
+        actual = sorted(actual + [node for id, node in idle.items() if id not in elsewhere])
         if actual != sorted(_ids(nodes)):
             _fail(instance, f"is waiting at {actual}, not at {sorted(_ids(nodes))}")
 
