@@ -55,7 +55,7 @@ def test_the_agent_tells_only_of_the_customers_own_orders(say, kettle, finance):
 def test_refunds_wait_for_a_person_side_by_side(say, customer, kettle, finance, workflows):
     mug = Sale.objects.create(customer=customer, item="mug", price="4.00")
     conversation = say(f"Refund #{kettle.pk} and #{mug.pk}")
-    workflows.assert_waiting_at(conversation, allow, allow, "converse")
+    workflows.assert_waiting_at(conversation, allow, allow)
     for task in Task.objects.open():
         engine.complete(task, "yes" if task.token.locals["product"] == "mug" else "no", by=finance)
     workflows.drain()
@@ -72,6 +72,14 @@ def test_a_message_joins_the_conversation_while_a_person_decides(say, kettle, fi
     workflows.drain()
     assert answer_of(conversation).endswith("for the kettle. You have no order #999.")
     assert say("Thanks") != conversation
+
+
+def test_the_page_shows_a_message_that_has_joined_the_conversation(say, kettle, client):
+    say(f"Refund #{kettle.pk}")
+    say("It leaks")
+    client.force_login(kettle.customer)
+    page = client.get(reverse("support")).text
+    assert page.index(f"Refund #{kettle.pk}") < page.index("It leaks")
 
 
 def test_the_model_can_be_stubbed(say, workflows):

@@ -67,6 +67,7 @@ async def converse(ctx: FunctionContext, customer: int, text: str) -> str:
     async def listen() -> None:
         while True:
             transcript.append(Turn((await ctx.receive(MESSAGE, key=customer)).text))
+            ctx.set(later=[turn.text for turn in transcript[1:] if turn.call is None])
 
     ctx.start(listen())
     while True:
