@@ -8,11 +8,12 @@ from typing import Any
 from django import forms
 from django.core.exceptions import PermissionDenied
 from django.utils import timezone
+from django.utils.html import format_html
 from django.utils.text import capfirst
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from orchestra.admin import token_values, users
+from orchestra.admin import result_hints, token_values, users
 from orchestra.core.graph.graph import Graph
 from orchestra.core.kernel.nodes.message import address
 from orchestra.core.kernel.triggers.moving import destinations
@@ -20,9 +21,10 @@ from orchestra.core.kernel.vocabulary import CallKind
 from orchestra.core.values import codec
 from orchestra.core.values.masking import MASK, masked, refuse_masks, unmasked
 from orchestra.definition.catalogue import catalogue
+from orchestra.definition.signatures import RESULT
 from orchestra.engine.arguments import MAX_REASON
 from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past, pin_key
-from orchestra.engine.verbs.skipped_calls import needs_a_result
+from orchestra.engine.verbs.skipped_calls import needs_a_result, signature_at
 from orchestra.exceptions import InvalidInput
 from orchestra.models import Incident, Message, Token, WorkflowVersion
 from orchestra.models.fields import digest
@@ -247,6 +249,9 @@ class RetryForm(VariablesForm):
                 initial=self.request.GET.get("from_call"),
             )
             self.order_fields(["from_call"])
+            if field := self.fields.get("variables"):
+                note = _("The function keeps the parameters that it began with.")
+                field.help_text = f"{field.help_text} {note}"
 
 
 class ResultField(ObjectField):
@@ -282,6 +287,32 @@ class SkipForm(VariablesForm):
         if steps and len(steps) == len(tokens) and "variables" in self.fields:
             self.fields["result"] = ResultField(required=any(map(needs_a_result, steps)))
             self.order_fields(["result"])
+            if self.row:
+                self._explain_the_result(steps[0])
+
+    def _explain_the_result(self, call: Token) -> None:
+        """Add what the result must fit, and the call's arguments for one who may view them."""
+        field = self.fields["result"]
+        signature = signature_at(call)
+        notes = [(_("It must fit"), signature and result_hints.outline(signature.result_hint))]
+        if self.request.user.has_perm("orchestra.view_instance"):
+            [shown] = calls.describe(call.instance, [call])
+            notes.append((_("The step was called with"), shown.arguments))
+        for words, code in notes:
+            if code:
+                field.help_text = format_html(
+                    "{} {} <code>{}</code>.", field.help_text, words, code
+                )
+
+    def clean_result(self) -> dict[str, Any]:
+        """Refuse a result that does not fit while the form can still be corrected."""
+        given: dict[str, Any] = self.cleaned_data["result"]
+        if given and self._token and (signature := signature_at(self._token)):
+            try:
+                signature.restore(RESULT, given["result"])
+            except InvalidInput as error:
+                raise forms.ValidationError(str(error)) from None
+        return given
 
     def arguments(self) -> dict[str, Any]:
         """Give a result only if one was typed."""

@@ -33,6 +33,11 @@ def before_skip(incident: Incident) -> str:
         text = _("“%s” goes on with the results on record, though it now gives other arguments.")
     elif token.role == Role.CALL:
         text = _("“%s” is left out, and its function goes on with what you give here.")
+    elif token._notes.epoch:
+        text = _(
+            "All the rest of the function “%s” is left out, and it gives no result. The conditions"
+            " on its flows must still lead somewhere."
+        )
     elif token.waits_for == Wait.JOIN:
         text = _("“%s” goes on with the branches that have arrived.")
     else:

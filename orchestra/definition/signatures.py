@@ -87,6 +87,11 @@ class Signature:
         given = values.copy_of(self.among(variables))
         return {name: self.restore(name, value) for name, value in given.items()}
 
+    @property
+    def result_hint(self) -> Any:
+        """The type hint of the result, or `inspect.Parameter.empty`."""
+        return self._hint(RESULT)
+
     @cached_property
     def may_give_a_result(self) -> bool:
         """Whether it may give something other than None, as one with no hint may."""

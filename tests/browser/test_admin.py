@@ -154,6 +154,8 @@ def test_an_operator_reads_a_functions_calls_and_retries_from_one(visit, flow):
     instance = engine.start(flow)
     page = visit("operator", f"/admin/orchestra/instance/{instance.pk}/change/")
     check_page(page, "#calls")
+    page.set_viewport_size(PHONE["viewport"])
+    assert page.locator("#calls").evaluate("panel => panel.scrollWidth <= panel.clientWidth")
     page.get_by_role("link", name="Retry from here").first.click()
     page.get_by_role("button", name="Retry").click()
     expect(page.locator("#calls tbody tr")).to_have_count(4)

@@ -2,6 +2,8 @@
 
 import json
 from contextlib import suppress
+from dataclasses import dataclass
+from html import unescape
 from io import StringIO
 
 import pytest
@@ -14,6 +16,7 @@ from orchestra import Retry, engine
 from orchestra.core.diagram.captions import Captions
 from orchestra.core.diagram.layout import lay_out
 from orchestra.definition.catalogue import catalogue
+from orchestra.engine.functions import driver as functions
 from orchestra.exceptions import StepError
 from orchestra.formats.bpmn.writing import export
 from orchestra.models import Instance, Task
@@ -93,6 +96,108 @@ def test_an_operator_skips_a_call_and_gives_its_result(root, stopped, workflows)
     confirm(root, form, variables="{}", result="7")
     workflows.drain()
     assert result_of(stopped) == 7
+
+
+@dataclass
+class Quote:
+    supplier: str
+    total: int
+
+
+def test_the_skip_form_says_what_the_result_must_fit_and_keeps_one_that_does_not(
+    root, flow, workflows
+):
+    @flow.step
+    def quote(ctx, supplier: str) -> list[Quote] | None:
+        raise OSError
+
+    async def main(ctx):
+        await ctx.run(quote, "<b>acme")
+
+    instance = start(flow, main)
+    form = root.get(repair_url(incident(instance), "skip"))
+    assert '[{"supplier": …, "total": …}, …] or null' in unescape(form.text)
+    assert "supplier=&quot;&lt;b&gt;acme" in form.text
+    again = confirm(root, form, variables="{}", result='[{"supplier": "typed"}]')
+    assert "result.0.total does not fit its type hint" in again
+    assert '[{"supplier": "typed"}]' in again
+
+
+def test_the_skip_form_shows_no_secret_among_the_arguments(root, stopped):
+    form = root.get(repair_url(incident(stopped), "skip"))
+    assert "amount=12" in form.text
+    assert "sesame" not in form.text
+
+
+def test_the_forms_say_what_a_repair_of_the_function_itself_does(root, flow, workflows):
+    async def main(ctx, amount: int):
+        raise StepError("too_much")
+
+    stop = incident(start(flow, main, variables={"amount": 12}))
+    assert "All the rest of the function “main”" in words(root.get(repair_url(stop, "skip")))
+    assert "keeps the parameters that it began with" in words(root.get(repair_url(stop, "retry")))
+
+
+def test_the_page_gives_answers_and_sleeps_in_short(root, flow, workflows, user):
+    choose = flow.task("choose", users=[user], outcomes=["order"])
+    sign = flow.approval("sign", [user])
+
+    @flow.function
+    async def main(ctx):
+        await ctx.ask(choose)
+        await ctx.ask(sign)
+        await ctx.sleep("P30D")
+
+    flow.begin.then(main)
+    instance = engine.start("w", by=UserFactory())
+    engine.complete(Task.objects.open().get(), by=user, data={"supplier": "acme"})
+    engine.complete(Task.objects.open().get(), "approve", by=user)
+    text = words(root.get(page_of(instance)))
+    assert 'Done {"outcome": "order", "supplier": "acme"}' in text
+    assert 'Done {"outcome": "approve"}' in text
+    assert "Sleep for 30 d Open" in text
+
+
+def test_an_operator_is_told_at_once_that_a_function_differs_from_its_record(root, flow, workflows):
+    steps = [echo(flow, "old"), echo(flow, "new")]
+
+    async def main(ctx):
+        await ctx.run(steps[0], 1)
+        await ctx.sleep(HOUR)
+
+    instance = start(flow, main)
+    workflows.drain()
+    del steps[0]
+    functions.forget()
+    workflows.advance(HOUR)
+    text = words(root.get(page_of(instance)))
+    assert "“main” differs from its record, and waits for code that fits" in text
+    engine.terminate(instance)
+
+
+def test_a_function_that_waits_for_a_node_is_there_whatever_else_it_listens_for(flow, workflows):
+    review = flow.wait("review")
+
+    async def main(ctx):
+        await ctx.first(ctx.ask(review), ctx.sleep(DAY))
+        await ctx.first(ctx.receive("paid"), ctx.sleep(DAY))
+
+    instance = start(flow, main)
+    workflows.assert_waiting_at(instance, review)
+    workflows.advance(DAY)
+    workflows.assert_waiting_at(instance, "main")
+
+
+def test_a_whole_function_can_be_stubbed(flow, workflows):
+    @flow.function(into="result")
+    async def main(ctx, amount: int) -> str:
+        raise NotImplementedError
+
+    flow.begin.then(main)
+    workflows.stub(main, returns="stubbed")
+    instance = engine.start("w", variables={"amount": 12})
+    workflows.drain()
+    assert result_of(instance) == "stubbed"
 
 
 def test_a_result_needs_the_permission_to_edit_variables(stopped, workflows):

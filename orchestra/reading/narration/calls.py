@@ -79,11 +79,24 @@ def _result_of(row: Token) -> dict[str, Any]:
     """Return a call's result under its node's id, since that may be the name of a secret."""
     result = codec.from_text(row._notes.call_result)
     if row._notes.call_kind == CallKind.ASK and result:
-        outcome, own = result["outcome"], result["result"]
-        result = (
-            {"outcome": outcome, **own} if outcome and isinstance(own, dict) else own or outcome
-        )
+        result = _answer_in_short(result["outcome"], result["result"])
     return {row._notes.call_message or row.node: result}
+
+
+def _answer_in_short(outcome: str | None, own: Any) -> Any:
+    """Return an outcome with a form's fields. The timeline says who answered, and when."""
+    if isinstance(own, dict) and {"by", "at", "data"} <= own.keys():
+        own = own["data"]
+    if not outcome:
+        return own
+    return {"outcome": outcome, **(own if isinstance(own, dict) else {})}
+
+
+def _arguments_of(row: Token) -> str:
+    notes = row._notes
+    if notes.wakes_at and notes.made_at and notes.preview.startswith("for="):
+        return _("for %s") % length_of(notes.wakes_at - notes.made_at)
+    return notes.preview
 
 
 def _as_shown(row: Token, result: dict[str, Any], secrets: masking.Secrets) -> str:
@@ -115,7 +128,7 @@ def _describe(row: Token, function: str, result: str, secrets: masking.Secrets) 
         function_id=row.parent_id,
         name=name_of(row),
         line=notes.call_line,
-        arguments=masking.hide(notes.preview, secrets),
+        arguments=masking.hide(_arguments_of(row), secrets),
         state=state,
         state_in_words=states[state],
         result=result,

@@ -91,6 +91,8 @@ def _describe(instance: Instance, place: Place, tasks: Sequence[Task], names: Na
         return _("waiting for %(who)s at “%(node)s” since %(since)s") % parts
     if place.reason is Reason.MESSAGE and instance._node(token.node).has_label:
         return _("waiting for the message “%(name)s” at “%(node)s”") % parts
+    if token._notes.difference and place.reason is Reason.JOB_DELAYED:
+        return _("“%(node)s” differs from its record, and waits for code that fits") % parts
     clause = {
         Reason.TASK: _("waiting for an answer to “%(node)s”"),
         Reason.INCIDENT: _("stopped on an incident at “%(node)s”"),
