@@ -80,6 +80,7 @@ class Advance:
 
     epoch: str | None  # Of the record that it read. None if the function had not begun.
     read: int = 0  # The last entry that it has read.
+    stop_entry: int = 0  # Of its token, when it was resumed.
     beginning: Beginning | None = None
     requests: Sequence[Request] = ()
     # The calls that it has withdrawn, by number, each with the entry after which it did so.

@@ -133,7 +133,7 @@ def start_undoing(turn: Turn, parent: Scope, visit: TokenState) -> bool:
     if not set(covered).isdisjoint(visit.enclosing_scopes):
         return False
     if visit.undo_branch is not None:
-        if visit.branch_ended:  # It was a scope.
+        if visit.branch_ended or visit.is_function:  # It was a scope, or had calls.
             covered = [*covered, visit.id]
         parent.undone_whole = covered
         token = turn.spawn(parent, visit.undo_branch, like=visit)

@@ -109,10 +109,25 @@ def note_withdrawn(turn: Turn, call: TokenState, after: int) -> None:
     del call.arguments, call.given_secrets
 
 
+def leave_a_row(turn: Turn, call: TokenState) -> None:
+    """Put a withdrawn row in the place of a call that is about to leave its function."""
+    function = function_of(turn, call)
+    row = turn.spawn(function, call.node, like=call, role=Role.CALL, keep=True)
+    row.copy_from(call, TokenState.call)
+    note_withdrawn(turn, row, function.last_entry + 1)
+    turn.tree.remove(row, TokenStatus.CANCELLED)
+
+
 def wake(turn: Turn, function: TokenState) -> None:
     """Have a waiting function read its new entries. In any other state it is going to anyway."""
     if function.status is TokenStatus.ACTIVE:
         turn.push(function, Wait.GATHER)
+
+
+def is_a_receive(turn: Turn, call: TokenState) -> bool:
+    if call.call_kind == CallKind.ASK:
+        return turn.node(call).kind == "receive"
+    return call.call_kind == CallKind.RECEIVE
 
 
 def hold_back_messages(turn: Turn, function: TokenState, *, is_behind: bool) -> None:
@@ -121,7 +136,7 @@ def hold_back_messages(turn: Turn, function: TokenState, *, is_behind: bool) -> 
     One of those entries may lead to its withdrawal, and it must then have consumed nothing.
     """
     if function.has_listeners:
-        listeners = [call for call in open_calls(turn, function) if call.call_message]
+        listeners = [call for call in open_calls(turn, function) if is_a_receive(turn, call)]
         for listener in listeners:
             if listener.is_held_back != is_behind:
                 listener.is_held_back = is_behind

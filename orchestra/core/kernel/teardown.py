@@ -141,9 +141,13 @@ def clear(
         abandonable = [t for t in abandonable if t.claims_without_effect is None]
     _lock_jobs(turn, abandonable)
     spared = [TokenStatus.RUNNING, *([TokenStatus.READY] if spare_ready else [])]
+    # A call that has not begun could no longer get large arguments from its function.
+    abandonable = [t for t in abandonable if t.status is TokenStatus.RUNNING or _has_arguments(t)]
     for token in abandonable:
         if token.status in spared:
             disarm(turn, token)
+            if token.role is Role.CALL:
+                record.leave_a_row(turn, token)
             turn.tree.reparent(token, None, Role.ABANDONED)
             instance.abandoned_a_step = True
     to_cancel = [t for t in tokens if t.live and not (t in abandonable and t.status in spared)]
@@ -155,6 +159,10 @@ def clear(
     withdraw(
         turn, [token for token in to_cancel if token.parent_id is None], force=force, cause=cause
     )
+
+
+def _has_arguments(step: TokenState) -> bool:
+    return step.role is not Role.CALL or step.arguments is not None
 
 
 def effect_matters(token: TokenState) -> bool:

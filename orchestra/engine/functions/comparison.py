@@ -43,6 +43,11 @@ class Comparison:
         """Say whether a call is on record as having finished or been withdrawn."""
         return number in self._matched and not self._matched[number].live
 
+    def was_withdrawn(self, number: int, read: int) -> bool:
+        """Say whether a call is on record as having been withdrawn by the entry `read`."""
+        row = self._matched.get(number)
+        return bool(row and row.position is None and not row.live and row.withdrawn_after <= read)
+
     def check_a_match(self, row: TokenState, details: Details, secrets: set[str]) -> Raised | None:
         request, arguments = details.request, details.arguments
         was, now = _name_of_a_row(row), _name_of_a_request(request)
@@ -71,8 +76,7 @@ class Comparison:
             if unmatched.made_after <= self._function.applied:
                 return self.lack_of(unmatched.call_number)
         for number, call in open.items():
-            row = self._matched.get(number)
-            if row and row.position is None and not row.live and row.withdrawn_after <= read:
+            if self.was_withdrawn(number, read):
                 line = call.details.request.line
                 message = f"Call {number} was withdrawn, but {line} waits for it."
                 return difference(self._function, message)

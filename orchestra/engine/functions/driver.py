@@ -138,7 +138,8 @@ def _resume(
     try:
         code = _code_of(using, token)
     except Fault as fault:
-        return Advance(epoch=token.epoch, ending=Raised(Trouble.MISSING_CODE, fault))
+        ending = Raised(Trouble.MISSING_CODE, fault)
+        return Advance(epoch=token.epoch, stop_entry=token.stop_entry, ending=ending)
     if run := _caught_up(token, code, read):
         return _advance_of(using, token, run)
     if not may_replay:

@@ -1,12 +1,13 @@
 """Saying where in its source a function is."""
 
+import ast
 import inspect
 import linecache
 import sys
 from functools import lru_cache
 from pathlib import PurePath
 from traceback import walk_tb
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from orchestra.core.values import storable_text
@@ -39,6 +40,31 @@ def here() -> str:
 def of_an_error(error: BaseException) -> str:
     lines = [_name(*line) for line in walk_tb(error.__traceback__) if _is_the_sites(line[0])]
     return lines[-1] if lines else ""
+
+
+def is_cleaning_up(coroutine: Any) -> bool:
+    """Say whether a coroutine waits in a `finally`, or at the end of an `async with`."""
+    while frame := getattr(coroutine, "cr_frame", None):
+        if frame.f_code.co_name == "__aexit__" or frame.f_lineno in _finally_lines(frame.f_code):
+            return True
+        coroutine = coroutine.cr_await
+    return False
+
+
+@lru_cache(maxsize=1_000)
+def _finally_lines(code: CodeType) -> frozenset[int]:
+    """Only the source shows them, since a `finally` that no error has led to leaves no trace."""
+    try:
+        tree = ast.parse("".join(linecache.getlines(code.co_filename)))
+    except SyntaxError:
+        return frozenset()
+    blocks = (getattr(node, "finalbody", None) for node in ast.walk(tree))
+    return frozenset(
+        line
+        for block in blocks
+        if block and block[0].lineno > code.co_firstlineno
+        for line in range(block[0].lineno, block[-1].end_lineno + 1)
+    )
 
 
 def of_a_wait(coroutine: Any, *, with_source: bool = False) -> str:

@@ -107,6 +107,8 @@ class Run:
 
     def go_on(self, token: TokenState, entries: list[Entry]) -> bool:
         """Read new entries. Return False if other code has advanced the function differently."""
+        if self.read < token.stop_entry:  # Only a replay sees which calls the stop has withdrawn.
+            return False
         self._token = token
         if entries:
             self._read(entries)
@@ -132,6 +134,7 @@ class Run:
         return Advance(
             epoch=self._token.epoch,
             read=self.read,
+            stop_entry=self._token.stop_entry,
             requests=list(self._requests),
             withdrawn=dict(self._withdrawn),
             variables={name: value for _, set in self._variables for name, value in set.items()},
@@ -182,7 +185,7 @@ class Run:
             self.mistake("A call is never awaited. Await it, or give it to ctx.start.", line)
         if is_over:
             self.ending = self.ending or self._ending_of(*self._scheduler.ending())
-        elif not self.open:
+        elif not (self.open or self.is_before_the_stop):
             self.ending = self.ending or self._errors.mistake(
                 "Its coroutines wait for each other.", self._line
             )
@@ -227,6 +230,14 @@ class Run:
         self._secrets.update(one for one in found if len(one) >= masking.MIN_SECRET_LENGTH)
 
     # What the scheduler and the context call.
+
+    @property
+    def is_before_the_stop(self) -> bool:
+        """Whether it has been stopped since. It must then come to the stop, whatever goes wrong."""
+        return self.read < self._token.stop_entry
+
+    def is_withdrawn(self, call: Call) -> bool:
+        return bool(self._comparison and self._comparison.was_withdrawn(call.number, self.read))
 
     def begun(self, call: Call) -> None:
         details: Details = call.details
@@ -275,8 +286,7 @@ class Run:
         self, message: str, line: str, kind: IncidentKind = IncidentKind.STEP_FAILED
     ) -> Exception:
         """Return the error to raise for a misuse. Catching it does not spare the incident."""
-        # A function that has been stopped since must come to its `finally`, and to the stop.
-        if self.read >= self._token.stop_entry:
+        if not self.is_before_the_stop:
             self.ending = self.ending or self._errors.mistake(message, line, kind)
         return DefinitionError(f"{line}: {message}")
 
@@ -318,16 +328,22 @@ class Run:
     def _line(self) -> str:
         return lines.of_a_wait(self._scheduler.main and self._scheduler.main.coroutine)
 
+    def _is_a_part_of_the_stop(self, error: BaseException) -> bool:
+        """Say whether an error is the stop, or was on its way out when the stop came."""
+        stop = self._token.stop_entry
+        is_older = self._scheduler.blame(error).entry < stop
+        return 0 < stop <= self.read and (is_older or isinstance(error, Cancelled))
+
     def _ending_of(self, result: Any, error: BaseException | None) -> Ending:
         if isinstance(error, ContinueAsNew):
             return Continued(error.variables)
-        if isinstance(error, Cancelled) and 0 < self._token.stop_entry <= self.read:
+        if error is not None and self._is_a_part_of_the_stop(error):
             return Returned(None)
         if isinstance(error, StepError | StepFailed):
             return self._errors.let_out(error)
         if isinstance(error, RuntimeError) and "event loop" in str(error):
             return self._errors.mistake(NOT_OURS, lines.of_an_error(error))
-        if error:
+        if error is not None:
             # If earlier code got further than this, the error has led to no call.
             return self._errors.crash(error, has_led_to_calls=self.read > self._token.applied)
         try:

@@ -20,6 +20,8 @@ NOT_OURS = (
     "It awaits something that is no call of ctx, such as asyncio's. "
     "Move that into a step, or use ctx.sleep, ctx.all or ctx.first."
 )
+DROPPED = "It drops an async generator that has yet to clean up. Use contextlib.aclosing."
+MAX_REFUSALS = 100
 
 
 class ContinueAsNew(BaseException):
@@ -44,7 +46,12 @@ class World(Protocol):
 
     read: int  # The last entry of the record that has been read.
 
+    @property
+    def is_before_the_stop(self) -> bool: ...
+
     def begun(self, call: "Call") -> None: ...
+
+    def is_withdrawn(self, call: "Call") -> bool: ...
 
     def withdrawn(self, call: "Call") -> None: ...
 
@@ -67,13 +74,16 @@ class Pending:
         self._watchers: list[Callable[[Pending], None]] = []
 
     def __await__(self) -> Generator["Pending", None, Any]:
-        task = self.scheduler.current
-        if not self.has_begun:
+        scheduler = self.scheduler
+        task = scheduler.current
+        if not (self.has_begun or scheduler.is_closed):
             task.begin_next(self, owner=task)
-        if not self.ended_as:
+        if not self.ended_as or scheduler.is_closed:
+            task.check_the_last_await()
+            task.is_about_to_wait = True
             yield self
         self.is_observed = True
-        if self.error:
+        if self.error is not None:
             task.note(self.error)
             raise self.error
         return self.result
@@ -93,6 +103,11 @@ class Pending:
         raise NotImplementedError
 
     def cancel(self, stop: Stop) -> None:
+        raise NotImplementedError
+
+    @property
+    def waits_in_vain(self) -> bool:
+        """Whether it waits for a call that the kernel has withdrawn."""
         raise NotImplementedError
 
     def discard(self) -> None:
@@ -140,6 +155,10 @@ class Call(Pending):
             self.scheduler.world.withdrawn(self)
             self.end(error=Cancelled(stop.cause))
 
+    @property
+    def waits_in_vain(self) -> bool:
+        return not self.ended_as and self.scheduler.world.is_withdrawn(self)
+
 
 class Task(Pending):
     """A coroutine: the function itself, or one that it has given to `all`, `first` or `start`."""
@@ -148,6 +167,7 @@ class Task(Pending):
         super().__init__(scheduler)
         self.coroutine = coroutine
         self.errors_met = 0
+        self.is_about_to_wait = False
         self._begun = 0
         self._awaited: Pending | None = None
         self._is_cancelled = False
@@ -161,7 +181,8 @@ class Task(Pending):
 
     def begin_next(self, pending: Pending, owner: Pending | None) -> None:
         # In an `except` or a `finally`, this is the first sign of an error that the code raised.
-        if (handled := sys.exception()) and handled is not self.scheduler.callers_error:
+        handled = sys.exception()
+        if handled is not None and handled is not self.scheduler.callers_error:
             self.note(handled)
         self._begun += 1
         self.scheduler.unawaited.pop(id(pending), None)
@@ -172,6 +193,11 @@ class Task(Pending):
         self.errors_met += 1
         self.scheduler.blame(error).reached.setdefault(self.place, self._begun)
 
+    def check_the_last_await(self) -> None:
+        """An `await` fails to suspend the coroutine only in a generator that Python is closing."""
+        if self.is_about_to_wait:
+            self.scheduler.world.mistake(DROPPED, lines.here())
+
     def _begin(self) -> None:
         self._go_on()
 
@@ -180,10 +206,12 @@ class Task(Pending):
         scheduler = self.scheduler
         outer, scheduler.running = scheduler.running, self
         try:
-            awaited = self.coroutine.throw(error) if error else self.coroutine.send(None)
+            awaited = self.coroutine.send(None) if error is None else self.coroutine.throw(error)
         except StopIteration as returned:
             self._end(returned.value, None)
-        except (Exception, Cancelled, ContinueAsNew) as raised:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as raised:
             self.note(raised)
             self._end(None, raised)
         else:
@@ -192,6 +220,7 @@ class Task(Pending):
             scheduler.running = outer
 
     def _wait_for(self, awaited: object) -> None:
+        self.is_about_to_wait = False
         if not isinstance(awaited, Pending):
             self._go_on(self.scheduler.world.mistake(NOT_OURS, lines.of_a_wait(self.coroutine)))
             return
@@ -200,6 +229,7 @@ class Task(Pending):
         self._interrupt()
 
     def _end(self, result: Any, error: BaseException | None) -> None:
+        self.check_the_last_await()
         del self.scheduler.tasks[self]
         self.end(result, error)
 
@@ -215,7 +245,7 @@ class Task(Pending):
         self.races = ()  # No group withdraws the calls with which it cleans up.
         self._stop = stop
         self.errors_met += 1
-        if stop.because:
+        if stop.because is not None:
             self.note(stop.because)
         self._interrupt()
 
@@ -228,12 +258,20 @@ class Task(Pending):
             if isinstance(awaited.error, Cancelled):
                 self._stop = None
         elif awaited.owner is self:
-            self._stop = None
-            awaited.cancel(stop)
+            # A function that was behind may have come to a `finally` only since it was stopped.
+            may_go_on = stop.is_of_the_function and not awaited.waits_in_vain
+            if not (may_go_on and lines.is_cleaning_up(self.coroutine)):
+                self._stop = None
+                awaited.cancel(stop)
         else:
             self._stop = self._awaited = None
             awaited.unwatch(self._wake)
             self.scheduler.ready.append(partial(self._go_on, Cancelled(stop.cause)))
+
+    @property
+    def waits_in_vain(self) -> bool:
+        awaited = self._awaited
+        return awaited is not None and awaited.owner is self and awaited.waits_in_vain
 
     def discard(self) -> None:
         self.scheduler.tasks.pop(self, None)
@@ -281,7 +319,7 @@ class Group(Pending):
         """Take the ending of a member."""
         if not self._is_decided:
             member.is_observed = True
-            if member.error:
+            if member.error is not None:
                 self.scheduler.blame(member.error)
                 self._decide(None, member.error, Stop(because=member.error))
             else:
@@ -315,6 +353,10 @@ class Group(Pending):
             self._decide(None, Cancelled(stop.cause), stop)
             self._end_if_settled()
 
+    @property
+    def waits_in_vain(self) -> bool:
+        return any(member.owner is self and member.waits_in_vain for member in self._awaited)
+
     def discard(self) -> None:
         for member in self.members:
             if not member.has_begun:
@@ -323,6 +365,10 @@ class Group(Pending):
 
 def _is_a_failure(error: BaseException | None) -> bool:
     return error is not None and not isinstance(error, Cancelled)
+
+
+def _is_an_error(error: BaseException | None) -> bool:
+    return _is_a_failure(error) and not isinstance(error, ContinueAsNew)
 
 
 class First(Group):
@@ -344,6 +390,7 @@ class Scheduler:
         self.unawaited: dict[int, Any] = {}  # By the `id` of what has been made and not begun.
         self.callers_error: BaseException | None = None
         self.is_closed = False
+        self._refusals = 0
         self.main: Task | None = None
         self.last_word: Pending | None = None  # Its ending is the function's.
         self.crash: BaseException | None = None  # A bug in a coroutine that nothing waits for.
@@ -353,6 +400,10 @@ class Scheduler:
     @property
     def current(self) -> Task:
         if self.is_closed or self.running is None:
+            self._refusals += 1
+            # Code that swallows every refusal in a loop can be stopped only by letting it wait.
+            if self.is_closed and self.main and self._refusals > MAX_REFUSALS:
+                return self.main
             raise GeneratorExit
         return self.running
 
@@ -369,7 +420,7 @@ class Scheduler:
     def run(self) -> None:
         """Run until every coroutine waits for a call."""
         self.callers_error = sys.exception()
-        while self.ready and not self.crash:
+        while self.ready and self.crash is None:
             self.ready.popleft()()
         self.callers_error = None
 
@@ -385,24 +436,25 @@ class Scheduler:
         error = root.error
         if root is self.main or (isinstance(error, ContinueAsNew) and not was_watched):
             self.last_word = self.last_word or root
-        elif isinstance(error, Exception):
+        elif _is_an_error(error):
             self._failed_roots.append(root)
-            if not (was_watched or root.is_observed or isinstance(error, StepError | StepFailed)):
+            can_wait = was_watched or root.is_observed or isinstance(error, StepError | StepFailed)
+            if not (can_wait or self.world.is_before_the_stop):
                 self.crash = error
         if self.last_word:
             self.stop(Stop(because=self.last_word.error))
 
     @property
     def is_over(self) -> bool:
-        return bool(self.crash) or (self.last_word is not None and not self._roots)
+        return self.crash is not None or (self.last_word is not None and not self._roots)
 
     def ending(self) -> tuple[Any, BaseException | None]:
         """Return the function's result and error. An error that nothing has awaited is not lost."""
-        if self.crash:
+        if self.crash is not None:
             return None, self.crash
         assert self.last_word
         unseen = [root.error for root in self._failed_roots if not root.is_observed]
-        if unseen and not isinstance(self.last_word.error, Exception | Cancelled):
+        if unseen and isinstance(self.last_word.error, ContinueAsNew | None):
             return None, unseen[0]
         return self.last_word.result, self.last_word.error
 
@@ -410,9 +462,12 @@ class Scheduler:
         """Unwind every coroutine, with no effect: whatever it asks of `ctx` raises."""
         self.is_closed = True
         for task in reversed(list(self.tasks)):
+            self._refusals = 0
             try:
                 task.discard()
-            except (Exception, Cancelled, GeneratorExit):
+            except KeyboardInterrupt:
+                raise
+            except BaseException:
                 continue  # What a `finally` raises now is of no consequence.
         self.ready.clear()
         self.blames.clear()

@@ -16,7 +16,7 @@ from orchestra import log
 from orchestra.core.expressions import EvaluationError
 from orchestra.core.graph.document import is_release
 from orchestra.core.graph.graph import Graph
-from orchestra.core.kernel.advances import Advance
+from orchestra.core.kernel.advances import Advance, Raised
 from orchestra.core.kernel.delta import Author, Candidates, Listener
 from orchestra.core.kernel.faults import Fault, Success
 from orchestra.core.kernel.host import Call, Person, Reader, TokenFilter
@@ -238,7 +238,14 @@ class LockedHost(ReadingHost):
     def resume(
         self, token: TokenState, variables: Mapping[str, Any], read: Reader
     ) -> Advance | None:
-        return driver.resume_if_quick(self.using, token, variables, read)
+        advance = driver.resume_if_quick(self.using, token, variables, read)
+        # In a caller's thread, `SystemExit` may be the web server ending the request.
+        error = (
+            advance.ending.fault.error if advance and isinstance(advance.ending, Raised) else None
+        )
+        if isinstance(error, SystemExit) and not self._is_unattended:
+            raise error
+        return advance
 
     def prepare(self, make: Callable[[], Trigger]) -> Trigger:
         """Call `make` for the turn's trigger, and collect the commit hooks and verbs it causes.

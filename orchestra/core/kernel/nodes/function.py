@@ -52,10 +52,11 @@ def take(turn: Turn, token: TokenState, advance: Advance) -> None:
     """Do what a resumed function has decided."""
     token.wait(TokenStatus.READY, Wait.GATHER)
     token.attempts = 0
+    del token.difference
     ending = advance.ending
     trouble = ending.trouble if isinstance(ending, Raised) else None
     missed_the_stop = advance.read < token.stop_entry
-    if advance.epoch != token.epoch or (missed_the_stop and not ending):
+    if (advance.epoch, advance.stop_entry) != (token.epoch, token.stop_entry):
         turn.push(token, Wait.GATHER)  # The record has changed under it.
     elif isinstance(ending, Raised) and trouble in (Trouble.MISSING_CODE, *_DIFFERENCES):
         _wait_for_other_code(turn, token, ending)
@@ -85,7 +86,6 @@ def _apply(turn: Turn, token: TokenState, advance: Advance) -> None:
         token.keep = True
         record.mark(turn, token, CallKind.BEGIN, beginning.arguments, beginning.epoch, beginning.at)
     token.forget_failures()
-    del token.difference
     token.applied = advance.read
     token.function_line = advance.line
     if advance.changes:
