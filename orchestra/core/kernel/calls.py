@@ -73,6 +73,7 @@ def _token_for(turn: Turn, function: TokenState, request: Request, *, is_apart: 
     elif request.message:
         call.call_message = call.message_name = request.message
         call.message_key = request.key
+    if record.is_a_receive(turn, call):
         function.has_listeners = True
     if request.races:
         call.races = list(request.races)
@@ -133,6 +134,11 @@ def repeat_what_failed(turn: Turn, function: TokenState) -> None:
     since = function.failed_since
     assert since is not None
     failed = set(function.failed_calls)
+    for call in in_the_record(turn, function):
+        # As on a graph, a retry has the key of the attempts before, which may have had an effect.
+        if call.call_number in failed and call.call_error and call.made_after < since:
+            keys = {_identity(call): call.idempotency_key}
+            function.keys_to_reuse = function.keys_to_reuse | keys
     _set_aside(turn, function, since, lambda call: call.call_number in failed)
 
 

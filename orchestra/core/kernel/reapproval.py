@@ -64,6 +64,11 @@ def _begin_again(
     again = turn.spawn(parent, approval.node, like=approval, role=approval.role, flow=approval.flow)
     for watcher in list(turn.tree.children(approval, Role.WATCHER)):
         turn.tree.reparent(watcher, again.id, Role.WATCHER)
+        watcher.cluster = again.cluster
+    if approval.role is Role.CALL:  # The new token takes its place in the function's record too.
+        again.copy_from(approval, TokenState.call)
+        again.keep, approval.keep = True, False
+        del approval.call
     again.baseline = approval.baseline
     turn.tree.remove(approval, TokenStatus.CONSUMED)
     again.standing_yes = {"approver": str(item.locals["approver"]), "result": result}

@@ -56,10 +56,12 @@ def _is_in_a_running_scope(turn: Turn, visit: TokenState, own_scopes: set[UUID])
     Such a visit is left alone, since that scope would go on as if nothing had been undone.
     """
     scopes = (turn.tree.token(visit.instance, id) for id in {*visit.enclosing_scopes} - own_scopes)
-    return any(
-        scope and (scope.waits_for is Wait.SCOPE or scope.can_be_stopped) and not scope.detached
-        for scope in scopes
-    )
+    return any(scope and _may_go_on(scope) and not scope.detached for scope in scopes)
+
+
+def _may_go_on(scope: TokenState) -> bool:
+    """A function that has let an error out goes on too, if its incident is retried."""
+    return scope.waits_for is Wait.SCOPE or scope.can_be_stopped or scope.failed_since is not None
 
 
 def _wait_for_detached(turn: Turn, token: TokenState) -> bool:
