@@ -178,6 +178,10 @@ def _marks(instance: Instance, graph: Graph, names: _Names) -> diagram.Marks:
     # An approval has tokens of its own beside those of its tasks.
     live |= dict(instance.tasks.open().order_by().values_list("node").annotate(Count("pk")))
     stopped = dict(alive.filter(status="error").values_list("node").annotate(Count("pk")))
+    if functions:  # One may call a node that only a later version has, and that is not drawn.
+        undrawn = alive.filter(status="error", role="call", node__in=stopped.keys() - graph.nodes)
+        callers = alive.filter(pk__in=undrawn.values("parent_id"))
+        stopped |= dict(callers.values_list("node").annotate(Count("pk")))
     timers = alive.filter(role="watcher", waits_for="timer", status=Token.Status.PARKED)
     return diagram.Marks(
         visited=visited,

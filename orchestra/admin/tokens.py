@@ -12,7 +12,7 @@ from orchestra.admin.filters import Backlog, ByWorkflow, Failing, Overdue
 from orchestra.admin.forms import MoveForm, PayloadForm, RescheduleForm, SignalForm
 from orchestra.admin.offers import Repair
 from orchestra.admin.repairs import RepairAdmin
-from orchestra.core.kernel.vocabulary import LIVE_TOKEN
+from orchestra.core.kernel.vocabulary import LIVE_TOKEN, Role
 from orchestra.core.values.masking import MASK
 from orchestra.models import Event, Token
 from orchestra.reading.narration import calls, jobs, waiting
@@ -72,6 +72,8 @@ def name_of(token: Token) -> str:
     if number := token._notes.call_number:
         parts = {"name": capfirst(calls.name_of(token)), "number": number}
         return _("%(name)s, call %(number)d") % parts
+    if token.role == Role.CALL:
+        return _("%s: an entry of its record") % name
     if token.position is not None:
         return _("%(name)s, item %(number)d") % {"name": name, "number": token.position + 1}
     return str(name)

@@ -22,10 +22,11 @@ from orchestra.formats.bpmn.writing import export
 from orchestra.models import Instance, Task
 from orchestra.reading.insight.figures import Insight
 from orchestra.reading.insight.periods import Period
-from tests.admin.console import confirm, page_of, repair_url
+from tests.admin.console import ROOT, confirm, page_of, repair_url
 from tests.factories import UserFactory
 from tests.functions.helpers import echo, result_of, start
-from tests.helpers import DAY, HOUR, incident, notes
+from tests.functions.test_deploys import deploy
+from tests.helpers import DAY, HOUR, incident, notes, signal
 from tests.inbox.visiting import as_user, words
 
 JSON = "application/json"
@@ -337,3 +338,19 @@ def test_insight_ends_the_wait_of_a_call_however_it_ends(flow, workflows, user):
     engine.terminate(instance)
     nodes = Insight(Instance.objects.all(), "w", Period(today - 5 * DAY, today)).nodes
     assert not nodes["last"].waiting
+
+
+def test_a_call_of_a_node_that_the_instances_version_lacks_is_marked_and_counted(root, workflows):
+    deploy(None)
+    instance = engine.start("w")
+    deploy(None, "a")
+    workflows.stub("a", raises=OSError)
+    signal(instance, "wait")
+    workflows.drain()
+    assert 'stopped" data-node="main"' in root.get(page_of(instance)).text
+    today = timezone.localdate()
+    assert Insight(Instance.objects.all(), "w", Period(today, today)).nodes["a"].waiting == 1
+
+
+def test_the_list_of_tokens_does_not_take_an_entry_of_a_record_for_an_item(root, stopped):
+    assert "Main: an entry of its record" in words(root.get(f"{ROOT}token/"))

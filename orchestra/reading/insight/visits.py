@@ -132,7 +132,7 @@ class History:
         for node, made_at, ended_at in calls:
             if ended_at:
                 self._tallies[node].waits.append(ended_at - made_at)
-            elif node in self._graph.nodes and self._graph.nodes[node].traits.waits:
+            else:
                 self._tallies[node].waiting += 1
                 self._tallies[node].waited_so_far += timezone.now() - made_at
 
