@@ -1,9 +1,8 @@
 """Which for-each items must be masked wherever they are shown."""
 
-import re
 from collections.abc import Callable, Collection
 
-from orchestra.core.values.masking import is_secret
+from orchestra.core.values.masking import is_secret, reads_a_secret
 from orchestra.models.task import Task
 from orchestra.models.token import Token
 from orchestra.models.version import nodes_of
@@ -32,15 +31,13 @@ def secret_items_at(
     while node:
         loops += [node["for_each"]] if "for_each" in node else []
         node = nodes.get(node.get("scope", ""))
-    names: set[str] = set()
+    # No node is around a function's call, so the function notes the items that are around itself.
+    has_functions = any(one["kind"] == "function" for one in nodes.values())
+    names = set(noted() if has_functions else ())
     for loop in reversed(loops):
         name = loop.get("item", "item")
-        over = loop["over"]
-        reads_one = isinstance(over, str) and (
-            is_secret(over) or not names.isdisjoint(re.findall(r"\w+", over))
-        )
         # If a function gave the list, no text shows what it read. The kernel has then compared the
         # items with the secrets, and noted any copy on the token.
-        if reads_one or is_secret(name) or name in noted():
+        if reads_a_secret(loop["over"], names) or is_secret(name) or name in noted():
             names.add(name)
     return names

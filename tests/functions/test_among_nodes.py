@@ -4,9 +4,11 @@ import pytest
 from django.db import transaction
 
 from orchestra import ForEach, Retry, Workflow, engine
+from orchestra.engine.forms import task_forms
 from orchestra.engine.functions import driver
 from orchestra.exceptions import StepError
 from orchestra.models import Message
+from orchestra.models.secret_items import secret_items
 from orchestra.workers.heartbeat import Heartbeat
 from tests import contracts, jobs
 from tests.database import ALIAS, atomic
@@ -254,3 +256,61 @@ def test_every_kind_of_node_that_is_new_in_the_code_can_be_called(workflows, man
     signal(instance.children.get(), "inner")
     workflows.drain()
     assert result_of(instance) == "bad"
+
+
+def test_an_open_task_keeps_its_node_through_a_migration(workflows):
+    def deploy(into):
+        flow = Workflow("w", replace=True)
+        enter = flow.task("enter", into=into)
+
+        async def main(ctx):
+            await ctx.ask(enter)
+
+        flow.begin.then(flow.function(main))
+
+    deploy("password")
+    instance = engine.start("w")
+    deploy("remark")
+    engine.migrate(instance)
+    assert task_forms.is_all_secret(instance.tasks.get())
+
+
+def test_a_change_voids_what_a_functions_child_has_seen(workflows):
+    child = Workflow("child", subject=Contract, facts=["amount", "terms"])
+    review = child.begin.then(child.scope("review"))
+    size = review.begin.then(review.choice("size"))
+    size.when("facts.amount > 100").then(review.task("first")).then(review.task("second"))
+    size.otherwise().then(review.end("small"))
+    review.on_change().then(review)
+    flow = Workflow("contract", subject=Contract, facts=["amount", "terms"], replace=True)
+    call, pay = flow.call("call", child), flow.step(lambda ctx: dict(ctx.seen), id="pay")
+
+    @flow.function(into="result")
+    async def main(ctx):
+        await ctx.ask(call)
+        return await ctx.run(pay)
+
+    flow.begin.then(main)
+    instance = contracts.start()
+    complete(instance.children.get(), "first")
+    contracts.edit(instance.subject, amount=5)
+    workflows.drain()
+    assert result_of(instance) == {"terms": ""}
+
+
+@pytest.mark.parametrize("is_in_a_scope", [False, True])
+def test_a_secret_item_stays_secret_in_the_calls(flow, workflows, is_in_a_scope):
+    step, review = echo(flow), flow.task("review")
+
+    async def main(ctx, item):
+        await ctx.run(step, item)
+        await ctx.ask(review)
+
+    if is_in_a_scope:
+        scope = flow.begin.then(flow.scope("scope", for_each=ForEach("passwords")))
+        scope.begin.then(scope.function(main))
+    else:
+        flow.begin.then(flow.function(main, for_each=ForEach("passwords")))
+    instance = engine.start(flow, variables={"passwords": ["opensesame"]})
+    assert secret_items(instance.tasks.get()) == {"item"}
+    assert "opensesame" not in instance.tokens.get(node="echo")._notes.preview

@@ -89,12 +89,17 @@ def note_answer(turn: Turn, token: TokenState, facts: Answered, outcome: str | N
             }
         else:
             instance.seen = answered
-            call = record.call_around(turn, place)
-            instance.seen_at = (record.function_of(turn, call) if call else place).node
+            instance.seen_at = _node_in_the_flow(turn, place)
             if outcome == "approve":
                 instance.seen_is_approved = True
             else:
                 del instance.seen_is_approved
+
+
+def _node_in_the_flow(turn: Turn, token: TokenState) -> str:
+    """Return the token's node, or for a call, which no flow leads to, that of its function."""
+    call = record.call_around(turn, token)
+    return (record.function_of(turn, call) if call else token).node
 
 
 def void_the_answer(turn: Turn, watcher: TokenState, changed: list[Difference]) -> None:
@@ -112,7 +117,8 @@ def void_the_answer(turn: Turn, watcher: TokenState, changed: list[Difference]) 
     holders = [instance] + [
         caller.instance
         for caller in turn.tree.callers(watcher)
-        if caller.instance.has_the_subject_of(instance) and caller.instance.seen_at == caller.node
+        if caller.instance.has_the_subject_of(instance)
+        if caller.instance.seen_at == _node_in_the_flow(turn, caller)
     ]
     present = {pair.new["name"]: pair.new["value"] for pair in changed}
     for holder in holders:  # A fact that is not watched, such as a total, may have changed too.

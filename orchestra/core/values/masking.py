@@ -110,6 +110,14 @@ def quoted_in(text: str, *variables: object) -> Secrets:
     return Secrets(secret for secret in secrets if hide(text, Secrets([secret])) != text)
 
 
+def reads_a_secret(expression: object, secret_names: Collection[str]) -> bool:
+    """Say whether an expression's text has a name that looks secret or is in `secret_names`."""
+    return isinstance(expression, str) and (
+        is_secret(expression)
+        or any(name in secret_names for name in re.findall(r"\w+", expression))
+    )
+
+
 def copies_among(items: list[Any], *variables: object) -> Iterator[int]:
     """Yield the position of each item that would show one of the variables' secrets."""
     secrets = {

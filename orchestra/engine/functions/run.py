@@ -192,7 +192,8 @@ class Run:
 
     def _begin(self, variables: Variables) -> None:
         signature = signature_of(self.function)
-        self._note_secrets(variables)
+        items = masking.Secrets(variables.get(name) for name in self._token.secret_items)
+        self._note_secrets({**variables, "": items})
         try:
             arguments = signature.validated(variables)
         except InvalidInput as error:

@@ -13,6 +13,7 @@ from orchestra.core.kernel.nodes import end, message, timer
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import CallKind, EventKind, TokenStatus, Wait
+from orchestra.core.values import masking
 
 _DIFFERENCES = {Trouble.OTHER_CALLS: "calls", Trouble.OTHER_ARGUMENTS: "arguments"}
 
@@ -26,7 +27,17 @@ def start(turn: Turn, token: TokenState, node: FunctionSpec) -> None:
         message.listen(token, token.message_name, token.message_key)
     else:
         token.is_function = True
+        _note_secret_items(turn, token)
         go_on(turn, token)
+
+
+def _note_secret_items(turn: Turn, token: TokenState) -> None:
+    """Note the for-each items around a function that its calls inherit, and must not show."""
+    graph = turn.graph(token.instance)
+    for id in reversed(list(graph.around(token.node))):
+        each = getattr(graph.nodes[id], "for_each", None)
+        if each and masking.reads_a_secret(each.over, token.secret_items):
+            token.secret_items = [*token.secret_items, each.item]
 
 
 def go_on(turn: Turn, token: TokenState) -> None:

@@ -25,7 +25,14 @@ from orchestra.core.kernel.state import InstanceState, Scope, TokenState
 from orchestra.core.kernel.triggers.base import Blocked, Trigger, name_of
 from orchestra.core.kernel.triggers.refreshing import Holder, Refresher, refusal
 from orchestra.core.kernel.turn import Turn
-from orchestra.core.kernel.vocabulary import EventKind, InstanceStatus, Resolution, Role, Wait
+from orchestra.core.kernel.vocabulary import (
+    EventKind,
+    InstanceStatus,
+    Resolution,
+    Role,
+    TokenStatus,
+    Wait,
+)
 from orchestra.core.values.mistakes import suggest
 from orchestra.exceptions import Conflict, InvalidInput
 
@@ -95,6 +102,8 @@ def _leave_the_calls(turn: Turn, tokens: list[TokenState]) -> list[TokenState]:
     for token in tokens:
         if token.role is Role.CALL or turn.graph_of(token).can_be_called(token.node):
             token.version = token.version_id
+            if token.live and token.waits_for is Wait.TASK and token.status is TokenStatus.PARKED:
+                turn.delta.tasks.move(token.task_id, token, "", release_version=token.version)
         else:
             others.append(token)
     return others
