@@ -30,7 +30,8 @@ class Answer(dict[str, Any]):
         data = dict.get(self, "data")
         if isinstance(data, dict) and name in data:
             return data[name]
-        raise AttributeError(f"The answer has no field {name!r}. It has {list(self)}.")
+        fields = [*self, *(data if isinstance(data, dict) else ())]
+        raise AttributeError(f"The answer has no field {name!r}. It has {fields}.")
 
 
 class FunctionContext(Protocol):

@@ -238,4 +238,7 @@ class Step(Node[Subject], Generic[Subject, Result, Arguments]):
     def __call__(
         self, ctx: Context[Subject], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
+        # In a workflow's function, the step would run again at every replay.
+        if refuse := getattr(type(ctx), "_refuse_a_direct_call", None):
+            refuse(ctx, self.id)
         return self._function(ctx, *args, **kwargs)

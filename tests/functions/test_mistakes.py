@@ -12,6 +12,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from orchestra import Workflow, engine
+from orchestra.definition.function_context import Answer
 from orchestra.exceptions import DefinitionError
 from orchestra.testing import Driver
 from tests.database import ALIAS
@@ -72,6 +73,14 @@ async def runs_a_step_of_another_workflow(ctx, step):
     await ctx.run(step.elsewhere, 1)
 
 
+async def calls_a_step_directly(ctx, step):
+    step(ctx, 1)
+
+
+async def gives_all_its_calls_one_by_one(ctx, step):
+    await ctx.all(ctx.run(step, 1), ctx.run(step, 2))
+
+
 async def asks_a_step(ctx, step):
     await ctx.ask(step)
 
@@ -95,6 +104,8 @@ async def sleeps_for_a_number(ctx, step):
         (passes_too_much, "too many positional arguments"),
         (runs_a_plain_function, "@flow.step"),
         (runs_a_step_of_another_workflow, "flow.call"),
+        (calls_a_step_directly, "Use `await ctx.run("),
+        (gives_all_its_calls_one_by_one, "one list of calls"),
         (asks_a_step, "Use ctx.run"),
         (sleeps_for_a_number, "'soon'"),
     ],
@@ -112,6 +123,18 @@ def test_a_mistake_names_its_line_and_the_remedy(flow, workflows, mistake, remed
     line = int(re.search(r"functions/test_mistakes.py:(\d+)", message)[1])
     assert 0 < line - mistake.__code__.co_firstlineno <= 2
     assert notes() == []
+
+
+def test_a_function_that_looks_for_the_subject_is_told_where_it_is(flow, workflows):
+    async def main(ctx):
+        return ctx.subject
+
+    assert "Read it in a step" in incident(start(flow, main)).message
+
+
+def test_a_misspelt_field_of_an_answer_gets_the_forms_fields_too():
+    with pytest.raises(AttributeError, match="'supplier'"):
+        Answer(outcome="order", data={"supplier": "acme"}).suplier  # noqa: B018
 
 
 def test_awaiting_inside_a_transaction_is_a_mistake(flow, workflows):

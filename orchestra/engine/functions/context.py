@@ -111,10 +111,10 @@ class RunContext:
         request = Request(kind=CallKind.RECEIVE, line=line, message=message, key=text)
         return self._call(request, Arguments.of_plain({"key": text} if text else {}))
 
-    def all(self, calls: Iterable[Any], /) -> Group:
+    def all(self, calls: Iterable[Any], /, *more: Any) -> Group:
         with self._checking("all") as line:
-            if not isinstance(calls, Iterable):
-                raise InvalidInput("Give it a list of calls.")
+            if more or not isinstance(calls, Iterable):
+                raise InvalidInput("Give it one list of calls.")
         # Reading the calls may run the function's own code, whose errors are not mistakes of ours.
         return self._made(Group(self._scheduler, self._members("all", list(calls))), line)
 
@@ -148,6 +148,18 @@ class RunContext:
     def changed(self, name: str, /) -> bool:
         with self._checking("changed"):
             return self._run.changed(checks.text("The name", name, MAX_NAME))
+
+    def __getattr__(self, name: str) -> NoReturn:
+        is_a_steps = name in ("subject", "variables", "instance")
+        remedy = " Read it in a step, or take a variable as a parameter." if is_a_steps else ""
+        raise AttributeError(f"A function's ctx has no {name!r}.{remedy}")
+
+    def _refuse_a_direct_call(self, step: str) -> NoReturn:
+        """A step calls this if it is itself called with this context."""
+        self._scheduler.current  # noqa: B018
+        remedy = "Use `await ctx.run(step, …)`."
+        message = f"It calls the step {step!r} directly, which every replay would repeat. {remedy}"
+        raise self._run.mistake(message, lines.here())
 
     @contextmanager
     def _checking(self, method: str) -> Iterator[str]:
