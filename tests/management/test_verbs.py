@@ -69,7 +69,7 @@ def test_many_are_cancelled_and_purged_after_a_dry_run():
         ("start ww", "Did you mean 'w'"),
         ("start w --variables {oops", "line 1, column 2"),
         ("start w --variables missing.json", "No such file"),
-        ('start w --variables {"a":1,"due":{"$date":"x"}}', "'due' is .* not of its"),
+        ('start w --variables {"a":1,"due":{"$date":"x"}}', "'due' is no valid .date"),
         ("start w --by nobody", "no user"),
         ("show 12", "ids are UUIDs"),
         ("cancel", "either ids or --all"),

@@ -9,6 +9,7 @@ In storage a time also names its zone, as in `2030-01-31T00:00:00-05:00[America/
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -171,15 +172,48 @@ def decode(value: Any) -> Any:
     return {k[1:] if k.startswith("$$") else k: decode(v) for k, v in value.items()}
 
 
-_UNREADABLE = (ValueError, TypeError, ArithmeticError, AttributeError, RecursionError)
+_EXAMPLES = {
+    "$date": "2030-01-31",
+    "$datetime": "2030-01-31T09:00:00+01:00",
+    "$decimal": "12.50",
+    "$float": "1e20",
+    "$int": "10000000000000000",
+    "$timedelta": "60000000",
+    "$uuid": "12345678-1234-5678-1234-567812345678",
+}
+_OF_NUMBERS = ("$decimal", "$float", "$int", "$timedelta")
 
 
-def _can_be_decoded(value: object) -> bool:
-    try:
-        decode(value)
-    except _UNREADABLE:
-        return False
-    return True
+def _decode_written(value: Any, path: str) -> Any:
+    """Do as `decode` does for JSON that a person wrote. An error names the value by its `path`."""
+    if isinstance(value, list):
+        return [_decode_written(item, f"{path}[{n}]") for n, item in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    if len(value) == 1 and (tag := next(iter(value))) in _READERS:
+        return _read_written(tag, value[tag], path)
+    return {
+        key[1:] if key.startswith("$$") else key: _decode_written(
+            item, f"{path}.{key}" if path else key
+        )
+        for key, item in value.items()
+    }
+
+
+def _read_written(tag: str, given: Any, path: str) -> Any:
+    """Read what a tag holds: text, or a number that its type can hold just as it is written."""
+    text = given
+    if tag in _OF_NUMBERS and type(given) in (int, float):
+        is_whole = tag != "$decimal" and type(given) is float and given.is_integer()
+        text = str(int(given) if is_whole else given)
+    if isinstance(text, str) and not text.startswith(_SHARED):
+        with suppress(ValueError, ArithmeticError):
+            return _READERS[tag](text)
+    unit = ", in microseconds" if tag == "$timedelta" else ""
+    raise InvalidInput(
+        f"{show(path) if path else 'A value'} is no valid {tag}. "
+        f"Write one as {json.dumps({tag: _EXAMPLES[tag]})}{unit}."
+    )
 
 
 def read_object(source: str | bytes) -> dict[str, Any]:
@@ -196,19 +230,18 @@ def read_json(source: str | bytes) -> Any:
         raise InvalidInput(f"This is not valid JSON at {where}: {error.msg}.") from None
     except UnicodeDecodeError:
         raise InvalidInput("This is neither UTF-8 nor UTF-16. Save it as UTF-8.") from None
-    except (ValueError, RecursionError):
-        raise InvalidInput("A value is nested too deeply, or is too long a number.") from None
+    except RecursionError:
+        raise InvalidInput("A value is nested too deeply.") from None
+    except ValueError:
+        raise InvalidInput("A number has too many digits.") from None
 
 
 def decode_object(value: object) -> dict[str, Any]:
     """Decode a parsed JSON object from a user into storable variables, or raise `InvalidInput`."""
     try:
-        value = decode(value)
-    except _UNREADABLE:
-        # Each variable is decoded again alone, only so that the message can name the bad one.
-        named = value.items() if isinstance(value, dict) else ()
-        which = next((show(name) for name, item in named if not _can_be_decoded(item)), "A value")
-        raise InvalidInput(f"{which} is nested too deeply, or is not of its $type.") from None
+        value = _decode_written(value, "")
+    except RecursionError:
+        raise InvalidInput("A value is nested too deeply.") from None
     if not isinstance(value, dict):
         raise InvalidInput('Give a JSON object, such as {"name": "value"}.')
     return clean_variables(value)
