@@ -113,6 +113,7 @@ def _check(file: UploadedFile, others: list[UploadedFile]) -> list[Checked]:
                 decisions=decisions or None,
                 forms=folder,
                 uses_captions=True,
+                has_every_form=any(Path(folder).iterdir()),
             )
         except DefinitionError as error:
             raise DefinitionError(str(error).replace(folder, "")) from None

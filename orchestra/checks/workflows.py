@@ -115,9 +115,11 @@ def _check_what_is_ignored(definition: Definition) -> Iterator[CheckMessage]:
 
 
 def _check_forms(definition: Definition) -> Iterator[CheckMessage]:
-    """Yield an error for each form of a task, a wait or the start that is of an unusable class."""
+    """Yield an error for each form of a task, a wait or the start that cannot be used."""
     name = definition.name
     subject = definition.subject
+    for fault in definition.faulty_forms.values():
+        yield Error(fault.message, fault.hint, name, E013)
     for (node, role), form in definition.bindings.items():
         is_a_wait = node in definition.nodes and definition.nodes[node]["kind"] == "wait"
         problem_of = _wait_form_problem if is_a_wait else _task_form_problem

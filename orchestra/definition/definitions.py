@@ -8,7 +8,7 @@ from typing import Any
 
 from orchestra.core.graph.graph import Graph
 from orchestra.core.graph.picture import Picture
-from orchestra.core.graph.problems import Gap, Problem
+from orchestra.core.graph.problems import Gap, Problem, Urgency
 from orchestra.core.values import Variables, clean_variables
 from orchestra.core.values.masking import is_secret
 from orchestra.definition.facts import FactOptions
@@ -79,6 +79,15 @@ class Definition:
     def version(self) -> str | None:
         """The hash of the graph, or None if the workflow has problems."""
         return None if self.problems else self.graph.version
+
+    @cached_property
+    def faulty_forms(self) -> dict[str, Problem]:
+        """By node, why each form that the workflow's file names is missing or cannot be read."""
+        return {
+            node: gap.problem
+            for (node, role), gap in self.gaps.items()
+            if role == "form" and gap.urgency is Urgency.FAULTY
+        }
 
     def is_version(self, graph: Graph) -> bool:
         """Say whether a graph, which may have been read from the database, is this workflow's."""

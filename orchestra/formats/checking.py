@@ -83,12 +83,14 @@ def check(
     forms: FormFiles = None,
     language: str | None = None,
     uses_captions: bool = False,
+    has_every_form: bool = True,
 ) -> list[Checked]:
     """Check each process of a BPMN file, together with the decisions and forms that it uses.
 
     With `uses_captions`, the path to a deadlock is told by the diagram's names and not by ids.
+    Without `has_every_form`, a form that is not among those given is only a warning.
     """
-    companions = Companions(decisions, forms, external=False)
+    companions = Companions(decisions, forms, external=False, has_every_form=has_every_form)
     checked = []
     for reader in bpmn.read_all(source, language):
         companions.apply(reader, {})

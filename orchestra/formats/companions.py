@@ -4,6 +4,7 @@ The reader has recorded a gap, which is an error or a warning, for each node tha
 or a form. Supplying one removes the gap.
 """
 
+import re
 from collections.abc import Iterable
 from os import PathLike
 from typing import Any
@@ -13,6 +14,7 @@ from orchestra.core.graph.draft import Draft
 from orchestra.core.graph.problems import Gap, Problem, Urgency
 from orchestra.core.values.mistakes import show, suggest
 from orchestra.formats import dmn
+from orchestra.formats.bpmn.elements import setting
 from orchestra.formats.bpmn.forms import START
 from orchestra.formats.bpmn.reader import DecisionUse, FormUse, Reader
 from orchestra.formats.deciding import SHAPES, Decider
@@ -25,15 +27,24 @@ FormFiles = bool | Path | Iterable[Path] | FormFolder | None
 
 CORRECT_THE_DECISION = "Correct the decision."
 _OF_AN_EXTERNAL_STEP = ("background", "topic", "all_inputs")
+_WEB_PAGE = re.compile(r"^(embedded:|app:|https?:|/)|\.(x?html?|jsf)$")
 
 
 class Companions:
     """The decisions and forms that are given with a BPMN file.
 
-    With `external`, steps that name a job topic are left for external workers to fetch.
+    With `external`, steps that name a job topic are left for external workers to fetch. Without
+    `has_every_form`, a form that is not among those given is only a warning.
     """
 
-    def __init__(self, decisions: DecisionFiles, forms: FormFiles, *, external: bool) -> None:
+    def __init__(
+        self,
+        decisions: DecisionFiles,
+        forms: FormFiles,
+        *,
+        external: bool,
+        has_every_form: bool = True,
+    ) -> None:
         if not (decisions is None or isinstance(decisions, dmn.Decisions)):
             decisions = dmn.Decisions.from_dmn(decisions)
         self._decisions = decisions
@@ -42,6 +53,7 @@ class Companions:
             forms = FormFolder([] if isinstance(forms, bool | None) else forms)
         self._forms = forms
         self._external = external
+        self._has_every_form = has_every_form
 
     def apply(self, reader: Reader, options: dict[str, Any]) -> None:
         """Bind the decisions and forms that a process refers to.
@@ -54,7 +66,12 @@ class Companions:
             self._decide(reader, decision)
         for use in reader.forms:
             is_replaced = use.node == START and options.get("start_form")
-            form = self._form(reader, use) if self._applies_forms and not is_replaced else None
+            if is_replaced or not self._applies_forms:
+                continue
+            # A start form from a file cannot make a subject, and so would not be offered anyway.
+            is_of_no_use = use.node == START and options.get("subject")
+            is_needed = self._has_every_form and not (is_of_no_use or _is_a_web_page(use))
+            form = self._form(reader, use, is_needed=is_needed)
             if form and use.node == START:
                 _offer_start_form(reader, use, form, options)
             elif form:
@@ -97,25 +114,42 @@ class Companions:
         reader.draft.supply(use.node, "run", Decider(self._decisions, decision, shape))
         file.gaps.pop((use.node, "run"), None)  # It is gone already if two nodes have one id.
 
-    def _form(self, reader: Reader, use: FormUse) -> type | None:
-        """Return the form's class. If it is missing or faulty, record a warning and return None."""
+    def _form(self, reader: Reader, use: FormUse, *, is_needed: bool) -> type | None:
+        """Return the form's class. If it is missing or faulty, record a gap and return None.
+
+        The gap is an error, which also blocks the task, unless the form is missing and not needed.
+        """
+        missing = f"has the form {use.reference[:100]!r}, which is none of those given"
         if use.embedded:
             form_file: FormFile | None = read_json(use.embedded)
         else:
             form_file = self._forms.find(use.reference) if use.reference else None
-            form_file = form_file or read_inline(use.element)
+            if form_file is None and (form_file := read_inline(use.element)) and use.reference:
+                reader.warn(use.element, missing, "The fields in the diagram are asked instead.")
         gaps = reader.draft.from_a_file.gaps
+        if form_file is None and not use.reference:  # Its `formData` has no fields.
+            gaps.pop((use.node, "form"), None)
+            return None
         if form_file is None or form_file.problems:
-            what = f"has the form {use.reference[:100]!r}, which is none of those given"
+            what, remedy = missing, "Give its file too"
             if form_file:
+                remedy = "Correct the form"
                 what = f"has a form that cannot be shown: {form_file.problems[0].rstrip('.')}"
             own = f"flow.handler({use.node!r}, role='form')" if use.node else "start_form="
-            problem = reader.problem(use.element, what, f"Give it one of your own with {own}.")
-            gaps[use.node, "form"] = Gap(problem, Urgency.IGNORED)
+            problem = reader.problem(use.element, what, f"{remedy}, or bind your own with {own}.")
+            urgency = Urgency.FAULTY if form_file or is_needed else Urgency.IGNORED
+            gaps[use.node, "form"] = Gap(problem, urgency)
             return None
         for warning in form_file.warnings:
             reader.warn(use.element, "has a form of which a part is ignored", warning)
         return form_file.form_class
+
+
+def _is_a_web_page(use: FormUse) -> bool:
+    """Say whether a form is a page of another application, which its engine does not enforce."""
+    external = setting(use.element, "zeebe:formDefinition", "externalReference")
+    is_a_page = _WEB_PAGE.search(use.reference) or use.reference == external
+    return bool(is_a_page) and not use.reference.endswith(".form")
 
 
 def _make_external(draft: Draft, id: str, topic: str) -> None:

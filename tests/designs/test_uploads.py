@@ -24,6 +24,7 @@ from tests.designs.test_trials import answers, move, script_of, told
 from tests.factories import UserFactory
 from tests.formats.bpmn.drawing import flow_if, timer, zeebe
 from tests.formats.bpmn.test_running import ext, file
+from tests.helpers import fresh
 from tests.testapp.models import Contract
 
 pytestmark = pytest.mark.django_db
@@ -68,6 +69,26 @@ def test_a_service_task_blocks_publishing_until_a_step_is_chosen(tools):
     assert draft.problems() == [("pay", "Choose which of the site’s steps does this.")]
     with pytest.raises(DefinitionError, match="Pay: Choose which"):
         draft.publish()
+
+
+@pytest.mark.parametrize("key", ["ask", "embedded:app:ask.html"])
+@pytest.mark.parametrize("node", ["review", START])
+def test_a_missing_form_blocks_publishing_until_questions_are_added(node, key, manager):
+    body = '<startEvent id="start"/>' + REVIEW
+    body = body.replace(f'id="{node}"', f'id="{node}" c:formKey="{key}"')
+    draft = Uploaded(file(body, "start review"))
+    with pytest.raises(DefinitionError, match="Upload the form"):
+        draft.publish()
+    draft.change(node, form=form(question("why"))).publish()
+    task = engine.start("claim").tasks.get()
+    engine.complete(task, data={"why": "Taxi"}, by=manager)
+    assert fresh(task.instance).variables["why"] == "Taxi"
+
+
+def test_a_form_that_cannot_be_read_blocks_publishing(manager):
+    large = json.dumps({"id": "ask", "components": [{"type": "spacer"}] * 501}).encode()
+    diagram = file(REVIEW.replace("/>", ' c:formRef="ask"/>'))
+    assert "500 components" in Uploaded({"a.bpmn": diagram, "a.form": large}).errors()
 
 
 def test_a_plain_task_whose_step_has_left_the_code_is_not_passed_over(tools):

@@ -131,3 +131,21 @@ def test_an_edit_that_came_from_a_draft_is_in_the_history():
     post(task, **{"terms": "Drafted", "initial-terms": "Drafted"})
     [event] = events(instance, "task_completed")
     assert [(one["old"], one["value"]) for one in event.data["answers"]] == [("Old", "Drafted")]
+
+
+@pytest.mark.parametrize("hour", [0, 1])
+@pytest.mark.parametrize(
+    ("kind", "sent"),
+    [
+        (forms.DateTimeField, {"signed_at": "2030-10-27 02:30:15"}),
+        (forms.SplitDateTimeField, {"signed_at_0": "2030-10-27", "signed_at_1": "02:30:15"}),
+        (forms.SplitDateTimeField, {}),
+    ],
+)
+def test_a_time_in_the_hour_that_repeats_is_kept(kind, sent, hour):
+    signed_at = datetime(2030, 10, 27, hour, 30, 15, 7, tzinfo=UTC)
+    form = form_of("signed_at", "terms", field_classes={"signed_at": kind})
+    instance, task = editing(form, signed_at=signed_at)
+    with timezone.override("Europe/Berlin"):
+        post(task, task.revision, terms="Net 30", **sent)
+    assert fresh(instance.subject).signed_at == signed_at

@@ -89,7 +89,7 @@ class UploadAssembly(Assembly):
             self.draft.bindings.pop((node.id, "form"), None)
             raw.pop("form", None)
             if form := self._form_of(node):
-                self.draft.bind(node.id, "form", form)
+                handlers.bind(self.draft, node.id, "form", form, {})
         for name, value in with_calendars(self.draft, node.id, options).items():
             raw.pop(name, None)
             if value is not None:

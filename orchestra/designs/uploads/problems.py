@@ -230,7 +230,7 @@ class FileCheck:
             if role == "run" and isinstance(node, parts.Step):
                 continue
             if role == "form" and gap and not is_missing:
-                yield from ((id, text) for text in self._form_gap(node, gap.problem))
+                yield from ((id, text) for text in self._form_gap(node, gap))
             elif role.partition(":")[0] in _PEOPLE and is_missing:
                 yield id, _("Code decides who does this in the file. Choose who does it here.")
             elif is_missing or (gap and role == "run" and self._graph.nodes[id].kind == "step"):
@@ -249,16 +249,18 @@ class FileCheck:
                 Warn(_("The file names who may start it in a way that does not apply here.")),
             )
 
-    def _form_gap(self, node: Node | None, problem: graph_problems.Problem) -> Iterator[str]:
-        if getattr(node, "form", None):
+    def _form_gap(self, node: Node | None, gap: graph_problems.Gap) -> Iterator[str]:
+        """Report a form of the file's that does not apply, unless the author has built another."""
+        if isinstance(node, parts.Start) and node.form:
             return
-        use = next(use for use in self._reader.forms if (use.node or START) == (node and node.id))
-        is_faulty = "cannot be shown" in problem.message
-        if is_faulty or node is None or (node.id == START and self._toolbox._facts.subject):
-            yield self._said(problem) if is_faulty else Warn(self._said(problem))
+        # A start form that could not be offered anyway is no loss. Any other is, even a web page.
+        is_not_offered = isinstance(node, parts.Start) and (
+            self._toolbox._facts.subject or "not offered" in gap.problem.message
+        )
+        if is_not_offered and gap.urgency is not Urgency.FAULTY:
+            yield Warn(self._said(gap.problem))
         else:
-            text = _("Its form “%s” is not shown. Upload it, or add the questions here.")
-            yield Warn(text % use.reference[:100])
+            yield f"{self._said(gap.problem)} {_('Upload the form, or add the questions here.')}"
 
     def _of(self, node: specs.NodeSpec) -> Iterator[str]:
         """Check that one of the graph's nodes keeps within what an author may do."""

@@ -173,8 +173,10 @@ def posted_spelling(field: forms.BoundField) -> Any:
     """Spell what was posted for a field. An invalid value equals no starting value."""
     if field.data in field.field.empty_values:
         return _spelling_in(field.field, None)
+    # A field of a form from a file puts back the seconds that its page did not show.
+    is_as_sent = not isinstance(field.form, AnalystsForm)
     try:
-        return _spelling_in(field.field, field.field.clean(field.data), was_sent=True)
+        return _spelling_in(field.field, field.field.clean(field.data), was_sent=is_as_sent)
     except ValidationError:
         return _spelling_in(field.field, field.data)
 

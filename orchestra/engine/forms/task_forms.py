@@ -242,13 +242,15 @@ def fingerprint(data: Mapping[str, Any], files: Mapping[str, Any]) -> str:
 
 
 def form_class(task: Task) -> Any:
-    """Return the task's form class, or None. Raise `Blocked` if a form it needs has gone."""
+    """Return the task's form class, or None. Raise `Blocked` if its form cannot be had."""
     try:
         graph = versions.load(alias(), task._version_id)
     except Fault as fault:
         raise Blocked(fault.message) from None
     if kind := task._node.form:
         return kind
+    if (today := task._node.today) and (fault := today.faulty_forms.get(task.node)):
+        raise Blocked(f"This task cannot be completed without its form. {fault}")
     # The current code binds no form. An instance that was started when the task had one must not be
     # completed without that form's validation.
     needed_until = versions.form_needed_until(alias(), graph, task.node)

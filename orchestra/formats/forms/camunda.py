@@ -98,7 +98,8 @@ def _component(settings: Settings, depth: int) -> Component | None:
     if kind == "button":
         return _button(settings)
     if kind not in (*_INPUTS, *_VIEWS, "group", "dynamiclist"):
-        settings.warn(f"is of the unknown type {show(kind)}, and is left out.")
+        is_required = settings.nested("validate").flag("required")
+        settings.leave_out(kind, is_needed=is_required or bool(settings.peek("components")))
         return None
     settings.ignore(*_COSMETIC)
     conditional = settings.nested("conditional")
@@ -139,7 +140,7 @@ def _group(settings: Settings, common: Options, kind: str, depth: int) -> Group:
     rows = settings.count("defaultRepetitions")
     if rows and rows > MAX_ROWS:
         raise Unreadable(f"{settings.owner} starts with more than the limit of {MAX_ROWS} rows.")
-    can_resize = settings.flag("allowAddRemove")
+    can_resize = settings.flag("allowAddRemove", default=True)
     options["needs_a_row"] = _extension(settings, "required") == "true"
     return Repeated(**options, initial_rows=1 if rows is None else rows, can_resize=can_resize)
 
@@ -152,7 +153,8 @@ def _input(settings: Settings, common: Options, kind: str) -> Input:
     validate = settings.nested("validate")
     appearance = settings.nested("appearance")
     options = common | _locks(settings) | _INPUTS[kind](settings, validate)
-    rules = Rules(required=validate.flag("required"), **options.pop("rules", {}))
+    is_required = validate.flag("required")
+    rules = Rules(required=is_required, hold_if_read_only=True, **options.pop("rules", {}))
     return Input(
         **options,
         key=settings.key(settings.text("key")),
@@ -168,11 +170,11 @@ def _input(settings: Settings, common: Options, kind: str) -> Input:
 def _text_input(kind: Kind, settings: Settings, validate: Settings) -> Options:
     check = validate.text("validationType")
     if check not in ("", "custom", "email", "phone"):
-        settings.warn(f"has the unknown validationType {show(check)}, which is not checked.")
+        raise Unreadable(f"{settings.owner} has the unknown validationType {show(check)}.")
     rules = {
         "min_length": _number_or_expression(validate, "minLength"),
         "max_length": _number_or_expression(validate, "maxLength"),
-        "pattern": validate.parsed("pattern", Pattern, None, "It is not checked."),
+        "pattern": validate.parsed("pattern", Pattern, None),
         "pattern_message": validate.text("patternErrorMessage"),
         "is_email": check == "email",
         "is_phone": check == "phone",
@@ -368,5 +370,5 @@ def _flag_or_expression(settings: Settings, name: str, effect: str) -> Formula:
 
 def _number_or_expression(settings: Settings, name: str) -> Formula:
     if str(settings.peek(name)).startswith("="):
-        return settings.parsed(name, _expression, NOTHING, "It is not checked.")
+        return settings.parsed(name, _expression, NOTHING)
     return constant(settings.number(name))

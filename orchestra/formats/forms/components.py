@@ -53,6 +53,7 @@ class Rules:
     step: Decimal | None = None
     not_in_the_past: bool = False
     file_types: Template = BLANK
+    hold_if_read_only: bool = False  # A value that breaks them then blocks the whole form.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

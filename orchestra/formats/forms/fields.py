@@ -1,9 +1,10 @@
 """The Django field for an input, and the conversion of values between variables and a page."""
 
 import json
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from django import forms
 from django.core.exceptions import ValidationError
@@ -24,11 +25,15 @@ class Option(NamedTuple):
 
 
 class Converter:
-    """Makes an input's field, which checks its type, and converts its values."""
+    """Makes an input's field, which checks its type, and converts its values.
 
-    def __init__(self, component: Input, scope: Scope) -> None:
+    `start` is the input's variable, or else its default.
+    """
+
+    def __init__(self, component: Input, scope: Scope, start: Any) -> None:
         scope.budget.check()
         self.component = component
+        self.start = start
         self.options = _options(component.options(scope))
         self.takes_many_files = component.many_files(scope) is True
 
@@ -52,9 +57,9 @@ class Converter:
             case Kind.DATE:
                 field = DateField(input_formats=formats)
             case Kind.TIME:
-                field = TimeField()
+                field = TimeField().starting_from(self.start)
             case Kind.DATETIME:
-                field = DateTimeField(input_formats=formats)
+                field = DateTimeField(input_formats=formats).starting_from(self.start)
             case Kind.SELECT:
                 field = forms.ChoiceField(choices=[("", "—"), *choices])
             case Kind.RADIO:
@@ -65,7 +70,7 @@ class Converter:
             case Kind.FILE if self.takes_many_files:
                 field = MultipleFileField()
             case Kind.FILE:
-                field = forms.FileField(widget=forms.FileInput)
+                field = FileField()
         # Starting values are cleaned with this field too, and may be empty.
         field.required = False
         return field
@@ -178,7 +183,34 @@ class DateField(forms.DateField):
             return super().to_python(value)
 
 
-class TimeField(forms.TimeField):
+class _KeepsItsStart(forms.Field):
+    """A field for a time, which keeps its starting value if that comes back as a page shows it.
+
+    A page shows no seconds and no offset, and so cannot tell apart the two hours that have one name
+    when the clocks go back.
+    """
+
+    _start: Any = None
+    _spellings: tuple[str | None, ...] = ()
+
+    def starting_from(self, start: Any) -> Self:
+        text = as_text(start)
+        with suppress(ValidationError, OverflowError):
+            self._start = self._read_stored(text)
+            self._spellings = (text, self.widget.format_value(self.prepare_value(self._start)))
+        return self
+
+    def clean(self, value: Any) -> Any:
+        return super().clean(self._start if value in self._spellings else value)
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return data not in self._spellings and super().has_changed(initial, data)
+
+    def _read_stored(self, text: str) -> Any:
+        return self.to_python(text)
+
+
+class TimeField(_KeepsItsStart, forms.TimeField):
     widget = forms.TimeInput({"type": "time"}, format="%H:%M")
 
     def to_python(self, value: Any) -> time | None:
@@ -189,8 +221,17 @@ class TimeField(forms.TimeField):
         return _local(datetime.combine(today(), given)).time()
 
 
-class DateTimeField(forms.DateTimeField):
+class DateTimeField(_KeepsItsStart, forms.DateTimeField):
     widget = forms.DateTimeInput({"type": "datetime-local"}, format="%Y-%m-%dT%H:%M")
+
+    def _read_stored(self, text: str) -> datetime | None:
+        """Read a variable. One with no offset, in an hour that repeats, is in the first of them."""
+        try:
+            return self.to_python(text)
+        except ValidationError:
+            with timezone.override(UTC):
+                moment = self.to_python(text)
+            return moment and _local(moment.replace(tzinfo=None))
 
     def to_python(self, value: Any) -> datetime | None:
         moment: datetime | None = super().to_python(value)
@@ -199,13 +240,23 @@ class DateTimeField(forms.DateTimeField):
         return moment
 
 
+class FileField(forms.FileField):
+    widget: Any = forms.FileInput
+
+    def clean(self, data: Any, initial: Any = None) -> Any:
+        # Django gives a disabled field its initial value as data, which here is no upload.
+        return super().clean(None if self.disabled else data, initial)
+
+
 class _MultipleFileInput(forms.FileInput):
     allow_multiple_selected = True
 
 
-class MultipleFileField(forms.FileField):
+class MultipleFileField(FileField):
     widget = _MultipleFileInput
 
     def clean(self, data: Any, initial: Any = None) -> Any:
         clean_one = super().clean
-        return [clean_one(file) for file in data] if data else clean_one(None, initial)
+        if self.disabled or not data:
+            return clean_one(None, initial)
+        return [clean_one(file) for file in data]

@@ -75,7 +75,7 @@ def _fields(fields: list[Any], report: FormReport, depth: int) -> tuple[Componen
         elif kind == "container":
             components.append(_container(settings, depth))
         else:
-            settings.warn(f"is of the unknown type {show(kind)}, and is left out.")
+            settings.leave_out(kind, is_needed=settings.flag("required"))
             continue
         settings.report_the_rest()
     return tuple(components)
@@ -147,7 +147,7 @@ def _text_rules(parameters: Settings) -> dict[str, Any]:
     return {
         "min_length": constant(parameters.count("minLength")),
         "max_length": constant(parameters.count("maxLength")),
-        "pattern": parameters.parsed("regexPattern", whole, None, "It is not checked."),
+        "pattern": parameters.parsed("regexPattern", whole, None),
     }
 
 

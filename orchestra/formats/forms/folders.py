@@ -52,9 +52,14 @@ class FormFolder:
             return self._by_name(key[1].partition("?")[0])
         if reference.endswith(".form"):
             return self._by_name(reference)
-        # A file that is too broken to have an id is found by its name, to show its problem.
-        nameless = (path for path, form in self._by_path.items() if not form.id)
-        return self._only([path for path in nameless if path.stem == reference], reference)
+        # A file that is too broken to have an id is found by its name or its text, to show its
+        # problem.
+        nameless = [path for path, form in self._by_path.items() if not form.id]
+        if named := [path for path in nameless if path.stem == reference]:
+            return self._only(named, reference)
+        its_id = re.compile(rb'"(?:id|key)"\s*:\s*"%s"' % re.escape(reference.encode()))
+        broken = (path for path in nameless if self._by_path[path].problems)
+        return next((path for path in broken if its_id.search(self._contents[path])), None)
 
     def _add(self, path: Path, content: bytes) -> None:
         """Read and index a form file. Raise if a different form already has its id."""

@@ -118,6 +118,11 @@ class AnalystsForm(forms.Form):
             elif _lacks_a_row(placed):
                 label = placed.component.label(placed.place.scope.for_show())
                 self.add_error(None, _("“%s” needs at least one row.") % label)
+            elif isinstance(placed.component, Input) and placed.place.is_locked:
+                try:
+                    _check_read_only(placed, placed.component)
+                except ValidationError as error:
+                    self.add_error(placed.name, error)
         # The fields that the posted page offered, or None if no page listed them, as with JSON.
         seen = self._submission.shown
         if self.wants_an_update or (seen is not None and not seen.issuperset(self._open_names())):
@@ -246,7 +251,7 @@ class AnalystsForm(forms.Form):
 
     def _add_field(self, placed: Placed, component: Input, row: str) -> None:
         """Add an input's field, with its starting value and any answer that was sent for it."""
-        converter = Converter(component, placed.place.scope)
+        converter = Converter(component, placed.place.scope, placed.start)
         field = self.fields[placed.name] = self._field(placed, component)
         field.label = f"{row}{field.label}"
         if component.kind is Kind.FILE:
@@ -276,14 +281,14 @@ class AnalystsForm(forms.Form):
     def _field(self, placed: Placed, component: Input) -> forms.Field:
         """Make an input's field with its label, help text and validators, but with no value."""
         scope = placed.place.scope
-        field = Converter(component, scope).field()
+        field = Converter(component, scope, placed.start).field()
         if component.kind is Kind.PERSON:
             field = PersonField(self._roster, search_in(self._posted, placed.name))
         field.label = component.label(scope.for_show()) or component.key[-1]
         # Django takes a help text for HTML.
         field.help_text = escape(component.description(scope.for_show()))
         field.disabled = placed.place.is_locked
-        # A locked field has no rules, since the user could not change a value that broke one.
+        # Whatever rules hold for a locked field are applied by `clean`.
         if not field.disabled:
             field.required = component.rules.required
             field.validators += validators_of(component, scope)
@@ -300,6 +305,24 @@ def _lacks_a_row(placed: Placed) -> bool:
         return False
     cells = (cell for row in placed.rows.values() for cell in row if not cell.place.is_hidden)
     return placed.place.is_open and all(cell.value in _BLANK for cell in cells)
+
+
+def _check_read_only(placed: Placed, component: Input) -> None:
+    """Raise `ValidationError` if a read-only input's value breaks a rule that holds for it."""
+    if placed.place.is_disabled or not component.rules.hold_if_read_only:
+        return
+    is_unticked = component.kind is Kind.CHECKBOX and not placed.value
+    if component.rules.required and (placed.value in _BLANK or is_unticked):
+        raise ValidationError(_("This is required, and cannot be filled in here."), code="required")
+    if component.kind not in (Kind.NUMBER, Kind.TEXT, Kind.LONG_TEXT):
+        return
+    field = Converter(component, placed.place.scope, placed.start).field()
+    try:
+        value = field.clean(as_text(placed.value))
+    except ValidationError:
+        return  # The variable does not fit the field, and is shown as plain text.
+    field.validators = validators_of(component, placed.place.scope)
+    field.run_validators(value)
 
 
 def _as_plain_text(field: forms.Field, value: Any) -> forms.Field:

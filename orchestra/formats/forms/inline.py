@@ -170,7 +170,7 @@ def _date_format(settings: Settings) -> str:
 def _bound(constraints: Settings, name: str) -> Formula:
     """Read a constraint's limit, which is a number or an expression."""
     if is_expression(str(constraints.peek(name))):
-        return constraints.parsed(name, formulas.juel_value, NOTHING, "It is not checked.")
+        return constraints.parsed(name, formulas.juel_value, NOTHING)
     return constant(constraints.number(name))
 
 

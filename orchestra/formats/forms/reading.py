@@ -13,6 +13,10 @@ from orchestra.formats.forms.limits import MAX_CHOICES, MAX_COMPONENTS, MAX_DEPT
 
 T = TypeVar("T")
 
+# The settings that say which answers are valid. A form that lost one would accept any answer.
+_RULES = {"validate", "required", "min", "max", "decimalDigits", "increment", "disallowPassedDates"}
+_RULES |= {"minLength", "maxLength", "minlength", "maxlength", "pattern", "regexPattern"}
+
 
 class Unreadable(Exception):
     """The form cannot be shown at all. The message is a sentence that says why."""
@@ -51,6 +55,12 @@ class Settings:
     def warn(self, predicate: str) -> None:
         """Record a warning. `predicate` is the rest of a sentence that starts with `owner`."""
         self.report.warnings.append(f"{self.owner} {predicate}")
+
+    def leave_out(self, kind: str, *, is_needed: bool) -> None:
+        """Warn of a component of an unknown type, or raise `Unreadable` if the form needs it."""
+        if is_needed:
+            raise Unreadable(f"{self.owner} is needed, and is of the unknown type {show(kind)}.")
+        self.warn(f"is of the unknown type {show(kind)}, and is left out.")
 
     def ignore(self, *names: str) -> None:
         """Drop settings that change only how a form looks, or that are for its editor."""
@@ -126,7 +136,7 @@ class Settings:
         try:
             return parse(source) if source else otherwise
         except Mistake as mistake:
-            self.warn(f"has {name} {show(source)}, which cannot be read: {mistake}. {effect}")
+            self._drop(name, f"has {name} {show(source)}, which cannot be read: {mistake}.", effect)
             return otherwise
 
     def template(self, name: str, parse: Callable[[str], Template]) -> Template:
@@ -157,7 +167,13 @@ class Settings:
             settings.report_the_rest(f"{within}{name}.")
 
     def _wrong(self, name: str, value: Any, expected: str) -> None:
-        self.warn(f"has {name} {show(value)}, which is not {expected}. It is ignored.")
+        self._drop(name, f"has {name} {show(value)}, which is not {expected}.", "It is ignored.")
+
+    def _drop(self, name: str, predicate: str, effect: str) -> None:
+        """Warn of a setting that cannot be read, or raise `Unreadable` if it is a rule."""
+        if name in _RULES:
+            raise Unreadable(f"{self.owner} {predicate}")
+        self.warn(f"{predicate} {effect}")
 
 
 def check_keys(components: tuple[Component, ...], report: FormReport) -> None:

@@ -199,7 +199,7 @@ class _Settler:
         elif placed.place.is_cleared:
             set_at(self.values, target, None)
         if placed.place.is_open:
-            self._take_answer(placed, Converter(component, outer.scope))
+            self._take_answer(placed, Converter(component, outer.scope, start))
             set_at(self.values, target, deepcopy(placed.value))
         return placed
 
@@ -207,7 +207,7 @@ class _Settler:
         """Convert a variable or a default to the field's type, or keep it if that fails."""
         if component.kind is Kind.FILE:
             return start
-        converter = Converter(component, scope)
+        converter = Converter(component, scope, start)
         try:
             return converter.as_variable(converter.field().clean(converter.as_posted(start)))
         except ValidationError:

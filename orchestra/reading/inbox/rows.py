@@ -216,7 +216,7 @@ def needs_no_form(task: Task) -> bool:
         return False
     form_class = task._node.form
     if form_class is None:
-        return True
+        return not (task._node.today and task.node in task._node.today.faulty_forms)
     # `base_fields` cannot tell what a model form, a formset or a form from a file will ask or
     # prefill, so such a task must be opened.
     if not issubclass(form_class, forms.Form) or issubclass(form_class, AnalystsForm):

@@ -12,6 +12,9 @@ from django.core.management import call_command
 from orchestra import Decisions, Workflow, engine
 from orchestra.checks import check_workflows
 from orchestra.definition.catalogue import catalogue
+from orchestra.exceptions import Conflict
+from orchestra.formats import checking
+from orchestra.reading.inbox import rows
 from tests.factories import people
 from tests.formats.bpmn.drawing import flow_if, said
 from tests.formats.bpmn.test_running import ext, file
@@ -166,9 +169,64 @@ def test_a_form_applies_only_on_request_and_a_handler_wins(body, folder, user):
     assert type(engine.task_form(engine.start(flow).tasks.get())) is forms.Form
 
 
-def test_a_form_that_is_not_among_those_given_is_a_warning():
-    Workflow.from_bpmn(file('<userTask id="t" c:formRef="ask"/>'), forms=True)
-    assert "none of those given" in check_workflows()[0].msg
+BAD_FORMS = {
+    "not valid JSON": json.dumps(FORM)[:-1] + ",}",
+    "500 components": json.dumps(FORM | {"components": [{"type": "spacer"}] * 501}),
+    "not a number": json.dumps(FORM).replace('"min": 1', '"min": "one"'),
+    "none of those given": json.dumps(FORM | {"id": "other"}),
+}
+
+
+@pytest.mark.parametrize("cause", BAD_FORMS)
+def test_a_form_that_cannot_be_had_fails_the_check_and_holds_its_task(cause, folder, user):
+    source = file('<userTask id="t" c:formRef="ask"/>')
+    (folder / "a.form").write_text(BAD_FORMS[cause])
+    task = engine.start(Workflow.from_bpmn(source, forms=folder)).tasks.get()
+    [error] = check_workflows()
+    assert error.id == "orchestra.E013"
+    assert cause in error.msg
+    assert cause in checking.check(source, forms=folder)[0].findings.problems[0].message
+
+    with pytest.raises(Conflict, match=cause):
+        engine.complete(task, by=user)
+    client, page = as_user(user), f"/inbox/tasks/{task.pk}/"
+    assert client.get("/inbox/").status_code == 200
+    assert not rows.needs_no_form(task)
+    assert client.get(page).status_code == 409
+    assert client.post(page).status_code == 409
+    assert client.get("/api/tasks/").status_code == 200
+    refusal = client.post(f"/api/tasks/{task.pk}/complete/", {}, "application/json")
+    assert refusal.status_code == 409
+    assert task.instance.tasks.open().exists()
+
+    (folder / "a.form").write_text(json.dumps(FORM))
+    Workflow.from_bpmn(source, forms=folder, replace=True)
+    engine.complete(fresh(task), data={"days": 2}, by=user)
+    assert fresh(task.instance).variables == {"days": 2}
+
+
+@pytest.mark.parametrize("tag", ["userTask", "startEvent"])
+def test_a_form_of_your_own_replaces_one_that_cannot_be_had(tag):
+    source = file(f'<{tag} id="t" c:formRef="ask"/>')
+    Workflow.from_bpmn(source, forms=True)
+    assert [error.id for error in check_workflows()] == ["orchestra.E013"]
+    flow = Workflow.from_bpmn(source, forms=True, start_form=forms.Form, replace=True)
+    if tag == "userTask":
+        flow.handler("t", role="form")(forms.Form)
+    assert check_workflows() == []
+
+
+def test_a_page_of_another_application_is_only_a_warning():
+    Workflow.from_bpmn(file('<userTask id="t" c:formKey="embedded:app:a.html"/>'), forms=True)
+    assert [message.id for message in check_workflows()] == ["orchestra.W011"]
+
+
+def test_a_table_that_cannot_be_read_fails_the_check_and_stops_its_step():
+    source = file('<businessRuleTask id="d" c:decisionRef="level"/>')
+    instance = engine.start(Workflow.from_bpmn(source, decisions=levels(limit="1 +")))
+    [error] = [message for message in check_workflows() if message.is_serious()]
+    assert "cannot run the decision 'Approval level'" in error.msg
+    assert incident(instance).node == "d"
 
 
 @pytest.mark.parametrize(
@@ -220,6 +278,8 @@ def test_the_page_gives_a_verdict_and_marks_each_element_by_name(admin_client):
     given = [("levels.dmn", levels()), ("a.form", json.dumps(FORM).encode())]
     verdict = "It can run, but its decision tables need a look."
     assert verdict in words(checked(admin_client, source, *given))
+    other = ("b.form", json.dumps(FORM | {"id": "other"}).encode())
+    assert 'has-problems" data-node="Task_2"' in checked(admin_client, source, other).text
     given[0] = ("levels.dmn", levels().replace(b"&gt; 0", b"-"))
     assert "It can run, and needs no code." in words(checked(admin_client, source, *given))
     assert "not well-formed" in words(checked(admin_client, source, ("a.dmn", b"<")))

@@ -36,12 +36,39 @@ def test_what_is_sent_for_a_hidden_field_or_for_no_field_opens_nothing():
 
 def test_a_read_only_field_keeps_its_value_and_a_disabled_one_is_not_stored():
     file = camunda(
-        field("number", "total", readonly=True, validate={"max": 1}),
+        field("number", "total", readonly=True, validate={"max": 10}),
         field("select", "odd", readonly="=true", values=[]),
         field("textfield", "note", disabled="=total > 5", **REQUIRED),
     )
     crafted = {"total": 1, "odd": "x", "note": "x"}
     assert results(file, crafted, total=9.5, odd=[1]) == {"total": 9.5, "odd": [1]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "rules", "bad", "good", "code"),
+    [
+        ("textfield", {"required": True}, "", "a", "required"),
+        ("number", {"required": True}, None, 0, "required"),
+        ("checkbox", {"required": True}, False, True, "required"),
+        ("checklist", {"required": True}, [], ["a"], "required"),
+        ("filepicker", {"required": True}, None, "orchestra/a/b.pdf", "required"),
+        ("filepicker", {"required": True}, [], [{"documentId": "7"}], "required"),
+        ("number", {"max": "=2 + 3"}, 6, 5, "max_value"),
+        ("textfield", {"pattern": "^a"}, "b", "a", "pattern"),
+    ],
+)
+def test_a_read_only_value_that_breaks_a_rule_blocks_the_form(kind, rules, bad, good, code):
+    given = {"validate": rules, "values": ["a"]}
+    file = camunda(field(kind, "x", readonly=True, **given))
+    assert errors(file, {"x": good}, x=bad) == {"x": code}
+    assert results(file, {}, x=good) == {"x": good}
+    assert results(camunda(field(kind, "x", disabled=True, **given)), {}, x=bad) == {}
+
+
+def test_a_list_can_grow_unless_it_says_otherwise():
+    file = camunda({"type": "dynamiclist", "path": "lines", "components": [field("number", "n")]})
+    rows = {"lines": [{"n": 1}, {"n": 2}]}
+    assert results(file, rows) == rows
 
 
 def test_answers_cannot_unlock_their_own_fields():

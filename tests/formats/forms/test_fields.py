@@ -128,3 +128,30 @@ def test_an_expression_field_is_worked_out_and_cannot_be_sent():
     stored = results(file, {"count": 3, "gross": 0}, visits=1)
     assert len(stored.pop("id")) == 36
     assert stored == {"gross": Decimal("6.6"), "net": 6, "visits": 2, "count": 3}
+
+
+@pytest.mark.parametrize(
+    ("given", "stored"),
+    [
+        (BOTH | {"timeSerializingFormat": "utc_offset"}, "2030-10-27T02:30+02:00"),
+        (BOTH | {"timeSerializingFormat": "utc_offset"}, "2030-10-27T02:30+01:00"),
+        (BOTH | {"timeSerializingFormat": "utc_normalized"}, "2030-10-27T01:30:15Z"),
+        (BOTH, "2030-10-27T02:30"),
+        (BOTH, "2030-03-31T02:30"),
+        (BOTH | {"readonly": True}, "2030-10-27T02:30"),
+        ({"subtype": "time"}, "09:30:15"),
+    ],
+)
+def test_a_time_that_nobody_touches_is_kept(given, stored):
+    file = camunda(field("datetime", "at", **given))
+    with timezone.override("Europe/Berlin"):
+        sent = posted(page_of(file, at=stored))
+        assert results(file, sent, at=stored) == {"at": stored}
+        assert results(file, {}, at=stored) == {"at": stored}
+        assert file.form_class(sent, variables={"at": stored}).draft() == {}
+
+
+def test_a_time_that_is_typed_in_the_hour_that_repeats_is_refused():
+    file, stored = camunda(field("datetime", "at", **BOTH)), "2030-10-27T02:30+01:00"
+    with timezone.override("Europe/Berlin"):
+        assert errors(file, {"at": "2030-10-27T02:45"}, at=stored) == {"at": "ambiguous_timezone"}
