@@ -80,6 +80,11 @@ class Signature:
         """Return the variables that have the names of parameters."""
         return {one.name: variables[one.name] for one in self._named if one.name in variables}
 
+    def with_models_flattened(self, variables: Mapping[str, Any]) -> dict[str, Any]:
+        """Return variables in which the parameters hold no dataclass or model."""
+        flat = {name: self.flatten_models(name, one) for name, one in self.among(variables).items()}
+        return {**variables, **{name: plain.value for name, plain in flat.items() if plain}}
+
     def validated(self, variables: Mapping[str, Any]) -> dict[str, Any]:
         """Read the parameters from variables, by their hints. Raises `InvalidInput`."""
         if missing := [name for name in self.required if name not in variables]:

@@ -352,3 +352,19 @@ def test_a_long_run_of_inline_steps_ends(flow, workflows):
     instance = start(flow, main)
     workflows.drain()
     assert result_of(instance) == 120
+
+
+@dataclass
+class Progress:
+    rounds: int
+
+
+def test_a_parameter_can_be_given_as_a_dataclass_to_start_and_to_a_successor(flow, workflows):
+    async def main(ctx, progress: Progress):
+        if progress.rounds < 2:
+            ctx.continue_as_new(progress=Progress(progress.rounds + 1))
+        return progress.rounds
+
+    start(flow, main, variables={"progress": Progress(1)})
+    workflows.drain()
+    assert result_of(Instance.objects.latest("pk")) == 2

@@ -50,6 +50,7 @@ class Execution(Protocol):
     """What the context needs of the function's run."""
 
     now: datetime
+    function: Callable[..., Any]
 
     def set(self, variables: Variables) -> None: ...
 
@@ -143,7 +144,8 @@ class RunContext:
 
     def continue_as_new(self, /, **variables: Any) -> NoReturn:
         with self._checking("continue_as_new"):
-            raise ContinueAsNew(clean_variables(variables))
+            flat = signature_of(self._run.function).with_models_flattened(variables)
+            raise ContinueAsNew(clean_variables(flat))
 
     def changed(self, name: str, /) -> bool:
         with self._checking("changed"):

@@ -15,7 +15,7 @@ from orchestra.core.kernel.delta import Author, together
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.triggers.instances import Start
 from orchestra.definition.definitions import Definition
-from orchestra.definition.signatures import signature_of
+from orchestra.definition.signatures import Signature, signature_of
 from orchestra.engine.turn import new_instances, stages
 from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.locked import decide_and_write
@@ -101,8 +101,8 @@ def make(
     """Build the state of a new family's root instance, in memory only."""
     who, time_limits, fields = start
     instance = new_instances.new_instance(definition, now, started_by_id=who.key, **fields)
-    if definition.graph.has_functions:
-        _check_parameters(definition, instance)
+    if definition.graph.has_functions and (function := first_function(definition, instance.entry)):
+        function.validated(instance.variables)
     clocks.set_up(instance, *time_limits)
     new_instances.enqueue(using, instance, definition.lane)
     # Admission comes in a later turn, and reads this note to leave the first turn to a worker.
@@ -114,14 +114,15 @@ def make(
     return instance
 
 
-def _check_parameters(definition: Definition, instance: InstanceState) -> None:
-    """Raise `InvalidInput` if the first node is a function that the variables do not fit."""
+def first_function(definition: Definition, entry: str) -> Signature | None:
+    """Return the signature of the node that follows a beginning, if that is a function."""
     graph = definition.graph
-    match graph.outgoing[instance.entry]:
+    match graph.outgoing[entry]:
         case [flow] if flow.when is None:
             node = graph.nodes[flow.target]
             if isinstance(node, FunctionSpec) and not node.for_each:
-                signature_of(definition.bindings[node.id, "run"]).validated(instance.variables)
+                return signature_of(definition.bindings[node.id, "run"])
+    return None
 
 
 def launch(

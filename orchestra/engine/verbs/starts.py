@@ -12,7 +12,7 @@ from django.db.models import Model
 
 from orchestra.core.graph.fields import MAX_NAME
 from orchestra.core.kernel.notes import InstanceNotes
-from orchestra.core.values import clean_variables
+from orchestra.core.values import Variables, clean_variables
 from orchestra.core.values.mistakes import show, suggest
 from orchestra.definition.catalogue import Named, Retired, catalogue
 from orchestra.definition.definitions import Definition
@@ -136,7 +136,7 @@ def read_start(using: str, definition: Definition, given: object) -> first.Start
     spans = {name: given.get(name) for name in TimeLimits._fields}
     time_limits = new_instances.time_limits(definition, **spans)
     fields: dict[str, Any] = {
-        "variables": clean_variables(given.get("variables")),
+        "variables": _variables(definition, given.get("variables")),
         "unique_key": arguments.key("unique_key", given.get("unique_key")),
         "idempotency_key": arguments.key("idempotency_key", given.get("idempotency_key")),
         "tenant": tenant_of(given),
@@ -145,6 +145,15 @@ def read_start(using: str, definition: Definition, given: object) -> first.Start
         **origins.start_fields(definition, origins.of_the_running_step.get()),
     }
     return first.StartArguments(who, time_limits, fields)
+
+
+def _variables(definition: Definition, given: object) -> Variables:
+    """Return storable variables. A first function's parameter may be a dataclass or a model."""
+    graph = definition.graph
+    function = graph.has_functions and first.first_function(definition, graph.first)
+    if function and isinstance(given, Mapping):
+        given = function.with_models_flattened(given)
+    return clean_variables(given)
 
 
 @traced
