@@ -249,8 +249,8 @@ def form_class(task: Task) -> Any:
         raise Blocked(fault.message) from None
     if kind := task._node.form:
         return kind
-    if (today := task._node.today) and (fault := today.faulty_forms.get(task.node)):
-        raise Blocked(f"This task cannot be completed without its form. {fault}")
+    if (today := task._node.today) and (why := today.faulty_forms.get(task.node)):
+        raise Blocked(f"This task cannot be completed without its form. {why}")
     # The current code binds no form. An instance that was started when the task had one must not be
     # completed without that form's validation.
     needed_until = versions.form_needed_until(alias(), graph, task.node)
