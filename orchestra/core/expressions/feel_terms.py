@@ -1,4 +1,7 @@
-"""A FEEL expression as a `Term`, whose value is one that a variable can hold."""
+"""A FEEL expression as a `Term`, whose value is one that a variable can hold.
+
+FEEL in a diagram follows Camunda 8, the engine for which nearly all such diagrams are drawn.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -38,6 +41,7 @@ def parse(text: str) -> Term:
                 now=reading.now,
                 zone=reading.zone,
                 remarks=reading.remarks,
+                camunda=True,
             )
             return feel.to_variable(result)
         except (feel.Stopped, Mistake) as error:

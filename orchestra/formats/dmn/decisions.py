@@ -89,7 +89,8 @@ def trace(
     if not isinstance(variables, Mapping):
         raise InvalidInput(f"Give the variables as a dict, not as a {type(variables).__name__}.")
     remarks: list[str] = []
-    with blaming(decision), evaluating(now, zone, remarks), tables.recording() as record:
+    evaluation = evaluating(now, zone, remarks, camunda=decision.model.dialect.is_camunda)
+    with blaming(decision), evaluation, tables.recording() as record:
         try:
             value = Run(Variables(variables), {}).result(decision)
         except Invalid as error:

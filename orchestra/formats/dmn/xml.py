@@ -39,6 +39,11 @@ class Dialect(Enum):
     @property
     def goes_on_with_null(self) -> bool:
         """Whether this engine lets a process go on when an input is missing or does not fit."""
+        return self.is_camunda
+
+    @property
+    def is_camunda(self) -> bool:
+        """Whether this engine has Camunda's FEEL, which departs from the standard in places."""
         return self in (Dialect.CAMUNDA_7, Dialect.CAMUNDA_8)
 
     @property

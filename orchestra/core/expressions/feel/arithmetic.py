@@ -3,11 +3,13 @@
 An operator's function returns None for any other pair, and `calculate` then raises `Invalid`.
 """
 
+import math
 from decimal import Decimal, DivisionByZero, InvalidOperation
 
 from orchestra.core.expressions.feel.evaluation import (
     NUMBERS,
     Invalid,
+    as_in_camunda,
     check_characters,
     spend,
     spend_on,
@@ -47,6 +49,13 @@ def to_count(number: Decimal) -> int:
     if number and number.adjusted() >= NUMBERS.prec:
         raise Invalid("a duration is longer than the calendar")
     return int(number)
+
+
+def approximate(number: Decimal) -> Decimal:
+    """Cut a root, a logarithm or the like to the digits of a double, if Camunda is followed."""
+    if as_in_camunda() and math.isfinite(double := float(number)):
+        return Decimal(repr(double).removesuffix(".0"))
+    return number
 
 
 def _add(left: Value, right: Value) -> Value:
@@ -128,12 +137,13 @@ def _power(left: Value, right: Value) -> Value:
     # `Decimal` refuses 0 ** 0, which is 1 here.
     if not right:
         return Decimal(1)
-    spend(1 if right == right.to_integral_value() else POWER_STEPS)
+    is_whole = right == right.to_integral_value()
+    spend(1 if is_whole else POWER_STEPS)
     result = (+left) ** (+right)  # The plus rounds to 34 digits, which bounds the work.
     # `Decimal` gives infinity for zero to a negative power, and does not raise.
     if not result.is_finite():
         raise Invalid("a division by zero")
-    return result
+    return result if is_whole else approximate(result)
 
 
 _OPERATORS = {"+": _add, "-": _subtract, "*": _multiply, "/": _divide, "**": _power}

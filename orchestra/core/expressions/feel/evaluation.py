@@ -55,6 +55,7 @@ class Invalid(Exception):
 class Evaluation:
     now: datetime
     remarks: list[str]
+    camunda: bool = False  # Whether to follow Camunda's FEEL where it departs from the standard.
     # The remarks that count as errors. Those made inside `is defined(x)`, say, do not.
     errors: list[str] = field(default_factory=list)
     steps: float = 0
@@ -69,14 +70,24 @@ _current: ContextVar[Evaluation] = ContextVar("feel_evaluation")
 current = _current.get
 
 
+def as_in_camunda() -> bool:
+    """Whether an evaluation is under way that follows Camunda's FEEL, and not the standard's."""
+    evaluation = _current.get(None)
+    return evaluation is not None and evaluation.camunda
+
+
 @contextmanager
 def evaluating(
-    now: datetime | None = None, zone: tzinfo = UTC, remarks: list[str] | None = None
+    now: datetime | None = None,
+    zone: tzinfo = UTC,
+    remarks: list[str] | None = None,
+    *,
+    camunda: bool = False,
 ) -> Iterator[None]:
     """Run the block as one evaluation, with limits of its own."""
     now = now or datetime.now(UTC)
     local = now.astimezone(zone) if now.tzinfo else now.replace(tzinfo=zone)
-    token = _current.set(Evaluation(local, [] if remarks is None else remarks))
+    token = _current.set(Evaluation(local, [] if remarks is None else remarks, camunda))
     try:
         with decimal.localcontext(NUMBERS):
             yield

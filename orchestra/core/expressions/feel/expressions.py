@@ -31,9 +31,10 @@ class Expression:
         now: datetime | None = None,
         zone: tzinfo = UTC,
         remarks: list[str] | None = None,
+        camunda: bool = False,
     ) -> Value:
         """Give a FEEL value. FEEL's own errors give null, and add their reasons to `remarks`."""
-        with evaluating(now, zone, remarks):
+        with evaluating(now, zone, remarks, camunda=camunda):
             value = self.tree.evaluate(Scope(Variables(variables), {}))
             check_result(value)
             return value

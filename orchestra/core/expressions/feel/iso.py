@@ -6,7 +6,7 @@ from datetime import UTC, timezone, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
-from orchestra.core.expressions.feel.evaluation import Invalid
+from orchestra.core.expressions.feel.evaluation import Invalid, as_in_camunda
 from orchestra.core.expressions.feel.temporal import (
     DAY,
     HOUR,
@@ -22,13 +22,13 @@ from orchestra.core.expressions.feel.temporal import (
 
 MAX_OFFSET = 18 * HOUR
 
-_COUNT = r"(\d{1,20})"
+_COUNT = r"(-?\d{1,20})"  # Java, and so Camunda, writes a sign on each part: PT-1H-30M.
 _DATE = re.compile(r"(-?(?:\d{4}|[1-9]\d{4,8}))-(\d\d)-(\d\d)", re.ASCII)
 _TIME = re.compile(r"T?(\d\d):(\d\d)(?::(\d\d)(?:\.(\d+))?)?([Zz]|[-+@].+)?", re.ASCII)
 _OFFSET = re.compile(r"([-+])(\d\d):([0-5]\d)(?::([0-5]\d))?", re.ASCII)
-_MONTHS = re.compile(rf"(-?)P(?=\d)(?:{_COUNT}Y)?(?:{_COUNT}M)?", re.ASCII)
+_MONTHS = re.compile(rf"(-?)P(?=.)(?:{_COUNT}Y)?(?:{_COUNT}M)?", re.ASCII)
 _DURATION = re.compile(
-    rf"(-?)P(?=.)(?:{_COUNT}D)?(?:T(?=\d)(?:{_COUNT}H)?(?:{_COUNT}M)?(?:{_COUNT}(?:\.(\d*))?S)?)?",
+    rf"(-?)P(?=.)(?:{_COUNT}D)?(?:T(?=.)(?:{_COUNT}H)?(?:{_COUNT}M)?(?:{_COUNT}(?:\.(\d*))?S)?)?",
     re.ASCII,
 )
 
@@ -52,6 +52,9 @@ def read_time(text: str) -> Time:
 def read_date_time(text: str) -> DateTime:
     if text.endswith("]") and text.count("[") == 1:  # Java's form, which Camunda 8 reads too.
         moment, _, zone = text[:-1].partition("[")
+        return in_zone(read_date_time(moment), read_zone(zone))
+    if text.count("@") == 1 and as_in_camunda():  # There, an offset may come before the zone.
+        moment, _, zone = text.partition("@")
         return in_zone(read_date_time(moment), read_zone(zone))
     day, separator, clock = text.partition("T")
     date = read_date(day)
@@ -113,7 +116,8 @@ def _read_suffix(text: str | None) -> tzinfo | None:
 
 def _nanoseconds(seconds: str | None, fraction: str | None) -> int:
     """Convert the digits before and after the point in a count of seconds."""
-    return int(seconds or 0) * SECOND + int((fraction or "")[:9].ljust(9, "0"))
+    size = abs(int(seconds or 0)) * SECOND + int((fraction or "")[:9].ljust(9, "0"))
+    return -size if seconds and seconds.startswith("-") else size
 
 
 _zone_names = cache(available_timezones)

@@ -102,7 +102,7 @@ def _spellings(names: frozenset[str]) -> dict[str, dict[_Spelling, str]]:
     return index
 
 
-_BUILT_IN_NAMES = frozenset(name for name in [*FUNCTIONS, *TYPES] if " " in name)
+_BUILT_IN_NAMES = frozenset(name for name in [*FUNCTIONS, *TYPES] if not name.isidentifier())
 
 
 def tokenize(text: str, names: frozenset[str]) -> Iterable[Token]:
@@ -169,8 +169,13 @@ class _Lexer:
             case "symbol":
                 return self.symbol_type(), self.take()
             case "quoted":
-                return "NAME", self.take()[1:-1]
+                return "NAME", self.as_defined(self.take()[1:-1])
         return self.peek().kind.upper(), self.take()
+
+    def as_defined(self, name: str) -> str:
+        """Return a quoted name as the expression has defined it, which is with single spaces."""
+        words = tuple(name.split())
+        return self.defined.get(words[0], {}).get(words, name) if words else name
 
     def symbol_type(self) -> str:
         """Return the token type of the next symbol, which may depend on the open bracket."""

@@ -6,6 +6,7 @@ from decimal import Decimal
 from orchestra.core.expressions.feel.evaluation import (
     Invalid,
     allowing_errors,
+    as_in_camunda,
     check_items,
     current,
     spend,
@@ -43,7 +44,7 @@ def select(source: Value, condition: Callable[[Scope], Value], scope: Scope) -> 
     """
     if source is None:
         return None
-    items = source if isinstance(source, list) else [source]
+    items = source if isinstance(source, list) else _list_of_one(source)
     if not items:
         return _select_from_nothing(condition, scope)
     # Only its value tells a position from a condition, so try it on the first item.
@@ -52,10 +53,17 @@ def select(source: Value, condition: Callable[[Scope], Value], scope: Scope) -> 
         if first != first.to_integral_value():
             raise Invalid("a position in a list is not a whole number")
         return items[index_of(first, len(items))]
-    if first is not None and not isinstance(first, bool):
+    if not (isinstance(first, bool | None) or as_in_camunda()):
         raise Invalid(f"a filter is {describe(first)}, not a condition or a position")
     rest = [item for item in items[1:] if condition(item_scope(scope, item)) is True]
     return items[:1] + rest if first is True else rest
+
+
+def _list_of_one(value: Value) -> list[Value]:
+    """Take a single value for a list, as the standard does and Camunda does not."""
+    if as_in_camunda():
+        raise Invalid(f"{describe(value)} is not a list")
+    return [value]
 
 
 def _select_from_nothing(condition: Callable[[Scope], Value], scope: Scope) -> list[Value]:
@@ -81,7 +89,7 @@ def items_of(source: Value) -> Iterable[Value]:
     if source is None:
         raise Invalid("a loop is over null, not over a list")
     if not isinstance(source, Range):
-        return [source]
+        return _list_of_one(source)
     items = list(count_through(source.start, source.end))
     if not source.start_included:
         items = items[1:]

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
-from orchestra.core.expressions.feel.evaluation import Invalid, remark, spend
+from orchestra.core.expressions.feel.evaluation import Invalid, as_in_camunda, remark, spend
 from orchestra.core.expressions.feel.temporal import (
     DAY,
     HOUR,
@@ -56,7 +56,7 @@ def _properties(value: Value) -> dict[str, Value]:
             days, rest = divmod(Decimal(value.nanoseconds), DAY)
             hours, rest = divmod(rest, HOUR)
             minutes, rest = divmod(rest, MINUTE)
-            return {"days": days, "hours": hours, "minutes": minutes, "seconds": rest / SECOND}
+            return {"days": days, "hours": hours, "minutes": minutes, "seconds": _seconds(rest)}
         case Range():
             return {
                 "start": value.start,
@@ -71,10 +71,14 @@ def _clock(time: Time, offset: int) -> dict[str, Value]:
     """Return the properties of a time of day. `offset` is from UTC, in nanoseconds."""
     hour, minute = divmod(time.nanoseconds // MINUTE, 60)
     return _numbers(hour=hour, minute=minute) | {
-        "second": Decimal(time.nanoseconds % MINUTE) / SECOND,
+        "second": _seconds(Decimal(time.nanoseconds % MINUTE)),
         "time offset": Duration(offset) if time.zone else None,
         "timezone": time.zone.key if isinstance(time.zone, ZoneInfo) else None,
     }
+
+
+def _seconds(nanoseconds: Decimal) -> Decimal:
+    return nanoseconds // SECOND if as_in_camunda() else nanoseconds / SECOND
 
 
 def _numbers(**counts: int) -> dict[str, Value]:

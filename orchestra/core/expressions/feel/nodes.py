@@ -9,7 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from orchestra.core.expressions.feel import arithmetic, iso, loops, types
-from orchestra.core.expressions.feel.evaluation import Invalid, allowing_errors, remark, spend
+from orchestra.core.expressions.feel.evaluation import (
+    Invalid,
+    allowing_errors,
+    as_in_camunda,
+    remark,
+    spend,
+)
 from orchestra.core.expressions.feel.functions import BUILT_IN, BuiltIn
 from orchestra.core.expressions.feel.members import member
 from orchestra.core.expressions.feel.scopes import MISSING, DefinedFunction, Scope
@@ -132,7 +138,7 @@ class Context(Node):
         # The scope holds the dict itself, and so sees each entry as it is added.
         scope = scope.inner(context)
         for key, entry in self.entries:
-            if key in context:
+            if key in context and not as_in_camunda():
                 raise Invalid(f"a context has the key {key!r} twice")
             context[key] = entry.evaluate(scope)
         return context
@@ -279,6 +285,8 @@ def passes(subject: Value, test: Node, scope: Scope, alias: str | None = None) -
     A table's cell may also call the subject `alias`. As in Camunda, a cell may be a condition on
     other variables too, unless the subject is a boolean that could be compared with that condition.
     """
+    if as_in_camunda() and not isinstance(test, Predicate):
+        return _passes_in_camunda(subject, test, scope, alias)
     is_condition = INPUT in test.mentions or alias in test.mentions
     if is_condition:
         scope = scope.inner({INPUT: subject, alias or INPUT: subject})
@@ -287,6 +295,28 @@ def passes(subject: Value, test: Node, scope: Scope, alias: str | None = None) -
     value = test.evaluate(scope)
     if is_condition and isinstance(value, bool | None):
         return value
+    return _matches(subject, value)
+
+
+def _passes_in_camunda(subject: Value, test: Node, scope: Scope, alias: str | None) -> bool | None:
+    """As `passes`, but any test that is true passes, unless it is the literal `true`."""
+    if INPUT in test.mentions or alias in test.mentions:
+        scope = scope.inner({INPUT: subject, alias or INPUT: subject})
+    value = test.evaluate(scope)
+    if INPUT in test.mentions:
+        if isinstance(value, bool | None):
+            return value
+        remark(f"a test with {INPUT} gives {describe(value)}, which is neither true nor false")
+        return None
+    if isinstance(value, bool | None) and alias in test.mentions:
+        return value
+    if isinstance(value, bool) and not isinstance(test, Literal):
+        return value or subject is False
+    return _matches(subject, value)
+
+
+def _matches(subject: Value, value: Value) -> bool | None:
+    """Whether a test's value is the subject, or is a range or a list that holds it."""
     if isinstance(value, Range) and not isinstance(subject, Range):
         return value.includes(subject)
     if isinstance(value, list):

@@ -24,11 +24,12 @@ tests: expression (_COMMA expression)*
 ?expression: conjunction | conjunction (_OR conjunction)+ -> either
 ?conjunction: comparison | comparison (_AND comparison)+ -> both
 ?comparison: operand
-    | comparison COMPARE sum -> compare
+    | comparison COMPARE typed -> compare
     | comparison _BETWEEN sum _AND sum -> between
     | comparison _IN operand -> within
     | comparison _IN _OPEN expression (_COMMA expression)+ _CLOSE -> within
-?operand: sum | COMPARE sum -> open_comparison
+?operand: typed | COMPARE sum -> open_comparison
+?typed: sum | typed _INSTANCE type -> instance_of
 ?sum: product | sum (PLUS | MINUS) product -> arithmetic
 ?product: power | product TIMES power -> arithmetic
 ?power: signed | power POWER signed -> arithmetic
@@ -38,7 +39,6 @@ tests: expression (_COMMA expression)*
     | postfix _OPEN_SQUARE expression _CLOSE_SQUARE -> filter
     | postfix _OPEN _separated{expression}? _CLOSE -> call
     | postfix _OPEN _separated{argument} _CLOSE -> call_by_name
-    | postfix _INSTANCE type -> instance_of
 ?atom: NUMBER -> number
     | STRING -> string
     | CONSTANT -> constant

@@ -114,4 +114,8 @@ BUILT_IN |= {
     "dateTime": BUILT_IN["date and time"],
     "dayTimeDuration": BUILT_IN["days and time duration"],
     "yearMonthDuration": BUILT_IN["years and months duration"],
+    # Camunda's names.
+    "date time": BUILT_IN["date and time"],
+    "day-time-duration": BUILT_IN["days and time duration"],
+    "year-month-duration": BUILT_IN["years and months duration"],
 }

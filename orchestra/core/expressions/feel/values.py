@@ -11,7 +11,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, TypeAlias
 
-from orchestra.core.expressions.feel.evaluation import Invalid, remark, spend, spend_on
+from orchestra.core.expressions.feel.evaluation import (
+    Invalid,
+    as_in_camunda,
+    remark,
+    spend,
+    spend_on,
+)
 from orchestra.core.expressions.feel.temporal import (
     MILLISECOND,
     Date,
@@ -127,6 +133,8 @@ def identity(value: Value) -> Hashable:
         key = tuple(map(identity, value))
     elif isinstance(value, dict):
         key = frozenset((name, identity(item)) for name, item in value.items())
+    elif isinstance(value, Time) and as_in_camunda():
+        key = (value.zone, value.nanoseconds)  # There, 10:00+01:00 is not 11:00+02:00.
     elif isinstance(value, Time | DateTime):
         key = (value.zone is None, _position(value))
     elif isinstance(value, Range):

@@ -4,7 +4,13 @@ A parameter's name is part of FEEL, since a call may name its arguments. Functio
 registered under one name are overloads.
 """
 
-from orchestra.core.expressions.feel.evaluation import Invalid, check_nesting, spend, spend_on
+from orchestra.core.expressions.feel.evaluation import (
+    Invalid,
+    as_in_camunda,
+    check_nesting,
+    spend,
+    spend_on,
+)
 from orchestra.core.expressions.feel.functions.registry import built_in
 from orchestra.core.expressions.feel.values import Value
 
@@ -28,7 +34,7 @@ def context(entries: list[Context]) -> Context:
     for entry in entries:
         if not isinstance(entry.get("key"), str) or "value" not in entry:
             raise Invalid("each entry needs a 'key', which is a string, and a 'value'")
-        if entry["key"] in result:
+        if entry["key"] in result and not as_in_camunda():
             raise Invalid("two entries have the same key")
         result[entry["key"]] = entry["value"]
     return result
@@ -39,7 +45,7 @@ def context_put(context: Context, key: str, value: Value) -> Context:
     return context | {key: value}
 
 
-@built_in("context put")
+@built_in("context put", "put")
 def context_put_nested(context: Context, keys: list[str], value: Value) -> Context:
     """Return a copy of the context with `value` set at a path of keys."""
     if not keys:
@@ -50,7 +56,9 @@ def context_put_nested(context: Context, keys: list[str], value: Value) -> Conte
     if deeper:
         inner = context.get(key, {})
         if not isinstance(inner, dict):
-            raise Invalid("a key leads to something that is not a context")
+            if not as_in_camunda():
+                raise Invalid("a key leads to something that is not a context")
+            inner = {}
         value = context_put_nested(inner, deeper, value)
     return context | {key: value}
 

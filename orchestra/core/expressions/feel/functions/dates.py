@@ -136,13 +136,13 @@ def last_day_of_month(date: Date | DateTime) -> Date:
 
 
 @built_in()
-def cycle(interval: Duration) -> str:
+def cycle(interval: Duration | Months) -> str:
     """Return an ISO 8601 repeating interval, with which Camunda 8 writes a repeating timer."""
     return f"R/{interval}"
 
 
 @built_in("cycle")
-def cycle_with_repetitions(repetitions: Decimal, interval: Duration) -> str:
+def cycle_with_repetitions(repetitions: Decimal, interval: Duration | Months) -> str:
     return f"R{repetitions:f}/{interval}"
 
 

@@ -7,11 +7,18 @@ registered under one name are overloads. `Invalid` makes the call null.
 import json
 from decimal import Decimal
 
-from orchestra.core.expressions.feel.conversion import from_python, to_literal, to_text
-from orchestra.core.expressions.feel.evaluation import AssertionFailed, Invalid, check_result, spend
+from orchestra.core.expressions.feel import camunda_text
+from orchestra.core.expressions.feel.conversion import from_python, to_text
+from orchestra.core.expressions.feel.evaluation import (
+    AssertionFailed,
+    Invalid,
+    as_in_camunda,
+    check_result,
+    spend,
+)
 from orchestra.core.expressions.feel.functions.registry import built_in
 from orchestra.core.expressions.feel.temporal import DateTime, Time
-from orchestra.core.expressions.feel.values import Function, Range, Value, describe, same
+from orchestra.core.expressions.feel.values import Value, same
 
 
 @built_in()
@@ -31,6 +38,8 @@ def is_(value1: Value, value2: Value) -> bool:
 def string(from_: Value) -> str | None:
     check_result(from_)
     # `check_result` has charged for the value's full size, which bounds the text.
+    if as_in_camunda() and not isinstance(from_, str | None):
+        return camunda_text.to_literal(from_)
     return to_text(from_)
 
 
@@ -70,20 +79,7 @@ def from_ai(
 @built_in()
 def to_json(value: Value) -> str:
     check_result(value)
-    return _json(value)
-
-
-def _json(value: Value) -> str:
-    match value:
-        case None | bool() | str() | Decimal():
-            return to_literal(value)
-        case list():
-            return "[" + ",".join(map(_json, value)) + "]"
-        case dict():
-            return "{" + ",".join(f"{_json(k)}:{_json(v)}" for k, v in value.items()) + "}"
-        case Range() | Function():
-            raise Invalid(f"JSON cannot hold {describe(value)}")
-    return _json(str(value))
+    return camunda_text.to_json(value)
 
 
 @built_in()

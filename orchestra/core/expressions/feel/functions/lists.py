@@ -5,14 +5,15 @@ registered under one name are overloads. With `gathers`, `max(1, 2)` means `max(
 """
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import cmp_to_key
 
 from orchestra.core.expressions.feel import loops
-from orchestra.core.expressions.feel.arithmetic import calculate
-from orchestra.core.expressions.feel.evaluation import Invalid, check_items, spend
+from orchestra.core.expressions.feel.arithmetic import approximate, calculate
+from orchestra.core.expressions.feel.evaluation import Invalid, as_in_camunda, check_items, spend
 from orchestra.core.expressions.feel.functions.registry import built_in
 from orchestra.core.expressions.feel.temporal import Duration, Months
 from orchestra.core.expressions.feel.values import (
@@ -87,7 +88,8 @@ def median(list_: list[Decimal]) -> Decimal:
 @built_in(gathers=True)
 def stddev(list_: list[Decimal]) -> Decimal:
     centre = mean(list_)
-    return (sum_([(item - centre) ** 2 for item in list_]) / (len(list_) - 1)).sqrt()
+    variance = sum_([(item - centre) ** 2 for item in list_]) / (len(list_) - 1)
+    return approximate(approximate(variance).sqrt())
 
 
 @built_in(gathers=True)
@@ -117,7 +119,30 @@ def any_(list_: list[Value]) -> bool | None:
 
 @built_in()
 def sublist(list_: list[Value], start_position: Decimal, length: Decimal | None = None) -> Value:
+    if as_in_camunda():
+        start = _unbounded_index(start_position, list_)
+        end = len(list_) if length is None else start + _bounded(length)
+        return list_[max(start, 0) : max(end, 0)]
     return list_[loops.slice_of(start_position, length, len(list_))]
+
+
+def _index(position: Decimal, items: list[Value]) -> int:
+    """Return Python's index for a position. Only Camunda allows one that is outside the list."""
+    if as_in_camunda():
+        return _unbounded_index(position, items)
+    return loops.index_of(position, len(items))
+
+
+def _unbounded_index(position: Decimal, items: list[Value]) -> int:
+    """Return the index for a position. It is negative for a position before the list's start."""
+    if not (whole := _bounded(position)):
+        raise Invalid("there is no position 0; the first is 1, and the last is -1")
+    return whole - 1 if whole > 0 else len(items) + whole
+
+
+def _bounded(number: Decimal) -> int:
+    """Truncate a position or a length. It is capped first, since converting a huge one is slow."""
+    return int(max(-sys.maxsize, min(number, sys.maxsize)))
 
 
 @built_in("append")
@@ -134,6 +159,12 @@ def append(*list_and_items: Value) -> list[Value]:
     return list_ + items
 
 
+@built_in("concatenate", gathers=True, only_in_camunda=True)
+def concatenate_lists(lists: list[Value]) -> list[Value]:
+    """Join lists as Camunda does, where a lone argument is the list of those to join."""
+    return concatenate(*(each if isinstance(each, list) else [each] for each in lists))
+
+
 @built_in()
 def concatenate(*list_: list[Value]) -> list[Value]:
     check_items(sum(map(len, list_)))
@@ -142,14 +173,14 @@ def concatenate(*list_: list[Value]) -> list[Value]:
 
 @built_in()
 def insert_before(list_: list[Value], position: Decimal, newItem: Value) -> list[Value]:
-    index = loops.index_of(position, len(list_))
+    index = max(_index(position, list_), 0)
     return [*list_[:index], newItem, *list_[index:]]
 
 
 @built_in()
 def remove(list_: list[Value], position: Decimal) -> list[Value]:
-    index = loops.index_of(position, len(list_))
-    return list_[:index] + list_[index + 1 :]
+    index = _index(position, list_)
+    return list_ if index < 0 else list_[:index] + list_[index + 1 :]
 
 
 @built_in("list replace")
@@ -166,6 +197,11 @@ def replace_matching(list_: list[Value], match: Function, newItem: Value) -> lis
 @built_in()
 def reverse(list_: list[Value]) -> list[Value]:
     return list_[::-1]
+
+
+@built_in("union", gathers=True, only_in_camunda=True)
+def union_of_lists(lists: list[Value]) -> list[Value]:
+    return distinct_values(concatenate_lists(lists))
 
 
 @built_in()
@@ -223,7 +259,17 @@ def _holds(function: Function, *arguments: Value) -> bool:
     return result
 
 
-# Camunda 8 adds the rest.
+# Camunda 8 adds the rest. The first two only give parameters the names that they have there.
+
+
+@built_in("sublist")
+def sublist_from_start(list_: list[Value], start: Decimal, length: Decimal | None = None) -> Value:
+    return sublist(list_, start, length)
+
+
+@built_in("append")
+def append_items(list_: list[Value], items: list[Value]) -> list[Value]:
+    return list_ + items
 
 
 @built_in()

@@ -11,7 +11,7 @@ import re
 from decimal import Decimal
 from functools import partial
 
-from orchestra.core.expressions.feel.arithmetic import POWER_STEPS
+from orchestra.core.expressions.feel.arithmetic import POWER_STEPS, approximate
 from orchestra.core.expressions.feel.conversion import from_python
 from orchestra.core.expressions.feel.evaluation import NUMBERS, Invalid, spend
 from orchestra.core.expressions.feel.functions.registry import built_in
@@ -28,6 +28,9 @@ _ROUNDINGS = {
     "round half up": decimal.ROUND_HALF_UP,
     "round half down": decimal.ROUND_HALF_DOWN,
 }
+
+
+_JAVAS_ROUNDINGS = ("UP", "DOWN", "CEILING", "FLOOR", "HALF_UP", "HALF_DOWN", "HALF_EVEN")
 
 
 def _round(rounding: str, n: Decimal, scale: Decimal = Decimal(0)) -> Decimal:
@@ -66,7 +69,7 @@ def modulo(dividend: Decimal, divisor: Decimal) -> Decimal:
 @built_in()
 def sqrt(number: Decimal) -> Decimal:
     spend(5)
-    return (+number).sqrt()
+    return approximate((+number).sqrt())
 
 
 @built_in()
@@ -74,13 +77,13 @@ def log(number: Decimal) -> Decimal:
     if number <= 0:
         raise Invalid("only a number above zero has a logarithm")
     spend(POWER_STEPS)
-    return (+number).ln()
+    return approximate((+number).ln())
 
 
 @built_in()
 def exp(number: Decimal) -> Decimal:
     spend(POWER_STEPS)
-    return (+number).exp()
+    return approximate((+number).exp())
 
 
 @built_in()
@@ -110,6 +113,31 @@ def number_from_text(
         raise Invalid("the two separators are the same")
     text = from_.replace(grouping_separator or "", "")
     return number_from_plain_text(text.replace(decimal_separator or ".", "."))
+
+
+# Camunda 8 adds the rest.
+
+
+@built_in("number")
+def number_from_grouped_text(from_: str, grouping_separator: str) -> Value:
+    return number_from_text(from_, grouping_separator, None)
+
+
+@built_in("decimal")
+def decimal_by_mode(n: Decimal, scale: Decimal, mode: str) -> Decimal:
+    """Round in the mode that has this name in Java. UNNECESSARY demands that no digit is lost."""
+    if mode.upper() in _JAVAS_ROUNDINGS:
+        return _round(f"ROUND_{mode.upper()}", n, scale)
+    if mode.upper() != "UNNECESSARY":
+        raise Invalid(f"the modes are {', '.join(_JAVAS_ROUNDINGS)} and UNNECESSARY")
+    if (rounded := decimal_(n, scale)) != n:
+        raise Invalid("the number has more digits than the scale allows")
+    return rounded
+
+
+@built_in("abs", only_in_camunda=True)
+def abs_of_number(number: Decimal) -> Decimal:
+    return abs(number)
 
 
 @built_in()

@@ -12,6 +12,7 @@ from orchestra.core.expressions.feel.evaluation import (
     MAX_PATTERN_SECONDS,
     Invalid,
     LimitExceeded,
+    as_in_camunda,
     current,
     spend,
 )
@@ -25,6 +26,9 @@ _PIECE = re.compile(
       | \(\?(?:[:=!>] | <[=!] | <\w+> | [ism]+[:)]) | .""",
     re.VERBOSE | re.DOTALL,
 )
+# Java's classes, and so Camunda's, hold only ASCII.
+_JAVAS_CLASSES = {"d": "0-9", "s": r" \t\n\x0b\f\r", "w": "a-zA-Z0-9_"}
+_JAVAS_ESCAPE = re.compile(r"\\(?:Q(.*?)(?:\\E|\Z)|(.))", re.DOTALL)
 _NOT_A_PATTERN = "the pattern is not a regular expression"
 _TOO_SLOW = f"Regular expressions take longer than the limit of {MAX_PATTERN_SECONDS} seconds."
 
@@ -34,7 +38,7 @@ def find_all(text: str, pattern: str, flags: str | None) -> Generator[Any, None,
     evaluation = current()
     started = time.thread_time()
     try:
-        compiled = _compile(pattern, flags or "")
+        compiled = _compile(pattern, flags or "", as_in_camunda())
         remaining = MAX_PATTERN_SECONDS - evaluation.pattern_seconds
         if remaining <= 0:
             raise LimitExceeded(_TOO_SLOW)
@@ -48,7 +52,7 @@ def find_all(text: str, pattern: str, flags: str | None) -> Generator[Any, None,
 
 
 @lru_cache(maxsize=128)
-def _compile(pattern: str, flags: str) -> Any:
+def _compile(pattern: str, flags: str, is_javas: bool) -> Any:
     if len(pattern) > MAX_LENGTH:
         raise LimitExceeded(f"A pattern is longer than the limit of {MAX_LENGTH:,} characters.")
     if not set(flags) <= _FLAGS.keys():
@@ -56,12 +60,22 @@ def _compile(pattern: str, flags: str) -> Any:
     if "q" in flags:
         source = regex.escape(pattern)
     else:
+        pattern = _JAVAS_ESCAPE.sub(_from_java, pattern) if is_javas else pattern
         source = _translate(_without_spaces(pattern) if "x" in flags else pattern, flags)
     options = regex.VERSION1 | sum(_FLAGS[flag] for flag in set(flags))
     try:
         return regex.compile(source, options, cache_pattern=False)
     except (regex.error, ValueError, OverflowError):
         raise Invalid(_NOT_A_PATTERN) from None
+
+
+def _from_java(escape: re.Match[str]) -> str:
+    """Write out one of Java's classes, or a stretch of text that it quotes. Keep other escapes."""
+    quoted, letter = escape.groups()
+    if quoted is not None:
+        return re.escape(quoted)
+    members = _JAVAS_CLASSES.get(letter.lower()) if letter.isascii() else None
+    return f"[{'^' * letter.isupper()}{members}]" if members else escape[0]
 
 
 def _without_spaces(pattern: str) -> str:

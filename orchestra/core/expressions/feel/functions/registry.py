@@ -14,11 +14,13 @@ from typing import Any, TypeVar, get_args, get_origin
 
 from orchestra.core.expressions.feel.evaluation import (
     Invalid,
+    as_in_camunda,
     check_characters,
     check_items,
     spend,
     spend_on,
 )
+from orchestra.core.expressions.feel.temporal import Date
 from orchestra.core.expressions.feel.types import implicit_conversions
 from orchestra.core.expressions.feel.values import Function, Value, describe
 
@@ -30,6 +32,12 @@ class _Overload:
     implementation: Callable[..., Value]
     parameters: dict[str, inspect.Parameter]
     gathers: bool  # Whether several arguments stand for one list, as in `max(1, 2, 3)`.
+    only_in_camunda: bool  # In the standard such a call is null, or means something else.
+
+    @property
+    def takes_any_number(self) -> bool:
+        kinds = (parameter.kind for parameter in self.parameters.values())
+        return self.gathers or inspect.Parameter.VAR_POSITIONAL in kinds
 
     def arrange(self, positional: Sequence[Value], named: Mapping[str, Value]) -> list[Any] | None:
         """Pair each argument with its parameter's annotation, in the parameters' order.
@@ -61,6 +69,10 @@ class BuiltIn(Function):
     overloads: list[_Overload] = field(default_factory=list)
     takes_a_function: bool = False
 
+    def forms(self, *, camunda: bool) -> list[_Overload]:
+        """Return the overloads that exist in Camunda's FEEL, or in the standard's."""
+        return [each for each in self.overloads if camunda or not each.only_in_camunda]
+
     def takes(self, count: int) -> bool:
         return any(each.arrange([None] * count, {}) is not None for each in self.overloads)
 
@@ -87,29 +99,37 @@ class BuiltIn(Function):
         """Return the first overload's function that fits the arguments, and the arguments for it.
 
         Arguments are converted, as from a value to a list of one, only if no overload fits
-        otherwise.
+        otherwise. Camunda makes a list of one only for a function that takes any number of values.
         """
+        camunda = as_in_camunda()
         for converting in (False, True):
-            for overload in self.overloads:
-                typed = overload.arrange(positional, named)
-                if (
-                    typed is not None
-                    and (arguments := _fit_arguments(typed, converting)) is not None
-                ):
+            for overload in self.forms(camunda=camunda):
+                if (typed := overload.arrange(positional, named)) is None:
+                    continue
+                conversions = implicit_conversions if converting else _no_conversions
+                if converting and camunda and not overload.takes_any_number:
+                    conversions = _date_conversions
+                if (arguments := _fit_arguments(typed, conversions)) is not None:
                     return overload.implementation, arguments
         given = [*map(describe, positional), *(f"{n}: {describe(v)}" for n, v in named.items())]
         raise Invalid(f"it cannot be called with {', '.join(given[:5]) or 'no arguments'}")
 
 
-def _fit_arguments(typed: list[tuple[Value, Any]], converting: bool) -> list[Value] | None:
-    """Return the arguments if each fits its annotation, or else None.
+def _no_conversions(value: Value) -> list[Value]:
+    return []
 
-    With `converting`, an argument may be replaced by one of its implicit conversions.
-    """
+
+def _date_conversions(value: Value) -> list[Value]:
+    return [value.at_midnight()] if isinstance(value, Date) else []
+
+
+def _fit_arguments(
+    typed: list[tuple[Value, Any]], conversions: Callable[[Value], list[Value]]
+) -> list[Value] | None:
+    """Return the arguments if each, or one of its `conversions`, fits its annotation, or None."""
     arguments = []
     for value, annotation in typed:
-        candidates = [value, *implicit_conversions(value)] if converting else [value]
-        for candidate in candidates:
+        for candidate in (value, *conversions(value)):
             if _fits(candidate, annotation):
                 arguments.append(candidate)
                 break
@@ -134,7 +154,9 @@ def _fits(value: Value, annotation: Any) -> bool:
 BUILT_IN: dict[str, BuiltIn] = {}
 
 
-def built_in(*names: str, gathers: bool = False) -> Callable[[Implementation], Implementation]:
+def built_in(
+    *names: str, gathers: bool = False, only_in_camunda: bool = False
+) -> Callable[[Implementation], Implementation]:
     """Register a function under the given names, or else under its own.
 
     With `gathers`, several arguments stand for one list, as in `max(1, 2, 3)`.
@@ -142,7 +164,8 @@ def built_in(*names: str, gathers: bool = False) -> Callable[[Implementation], I
 
     def register(implementation: Implementation) -> Implementation:
         parameters = inspect.signature(implementation).parameters.values()
-        overload = _Overload(implementation, {_feel_name(p.name): p for p in parameters}, gathers)
+        by_name = {_feel_name(p.name): p for p in parameters}
+        overload = _Overload(implementation, by_name, gathers, only_in_camunda)
         for name in names or [_feel_name(implementation.__name__)]:
             function = BUILT_IN.setdefault(name, BuiltIn(name))
             function.overloads.append(overload)

@@ -126,14 +126,22 @@ def string_join(list_: list[str | None], delimiter: str | None = None) -> str:
 
 @built_in("string join")
 def string_join_between(
-    list_: list[str | None], delimiter: str | None, prefix: str, suffix: str
+    list_: list[str | None], delimiter: str | None, prefix: str | None, suffix: str | None
 ) -> str:
-    return prefix + string_join(list_, delimiter) + suffix
+    if (prefix is None) != (suffix is None):
+        raise Invalid("a prefix and a suffix go together")
+    return (prefix or "") + string_join(list_, delimiter) + (suffix or "")
 
 
 @built_in()
 def extract(string: str, pattern: str) -> list[str]:
     return [match[0] for match in find_all(string, pattern, None)]
+
+
+@built_in("extract")
+def extract_from_input(input_: str, pattern: str) -> list[str]:
+    """As `extract`. Camunda's manual and its engine name the first parameter differently."""
+    return extract(input_, pattern)
 
 
 @built_in()
