@@ -314,3 +314,74 @@ def test_a_secret_item_stays_secret_in_the_calls(flow, workflows, is_in_a_scope)
     instance = engine.start(flow, variables={"passwords": ["opensesame"]})
     assert secret_items(instance.tasks.get()) == {"item"}
     assert "opensesame" not in instance.tokens.get(node="echo")._notes.preview
+
+
+def test_the_items_of_a_call_that_is_retried_keep_their_keys(flow, workflows):
+    keys = []
+
+    @flow.step(background=True, for_each=ForEach("[1, 2]", concurrency=1))
+    def charges(ctx):
+        keys.append(ctx.idempotency_key)
+        if len(keys) == 2:
+            raise StepError("declined")
+
+    async def main(ctx):
+        await ctx.ask(charges)
+
+    instance = start(flow, main)
+    workflows.drain()
+    engine.retry(incident(instance))
+    workflows.drain()
+    assert len(set(keys)) == 2
+    assert keys[:2] == keys[2:]
+
+
+def test_a_call_that_is_made_again_with_its_key_is_compensated_once(flow, workflows):
+    undone, errors = [], [StepError("declined")]
+
+    @flow.step(background=True, compensate=undone.append)
+    def book(ctx):
+        if errors:
+            raise TimeoutError
+
+    @flow.step
+    def pay(ctx):
+        if errors:
+            raise errors.pop()
+
+    async def main(ctx):
+        async def pay_later():
+            await ctx.ask(wait)
+            await ctx.run(pay)
+
+        await ctx.all([ctx.run(book), pay_later()])
+        await ctx.sleep(DAY)
+
+    wait = flow.wait("wait")
+    instance = start(flow, main)
+    workflows.drain()
+    signal(instance, "wait")
+    engine.retry(incident(instance))
+    workflows.drain()
+    engine.cancel(instance)
+    workflows.drain()
+    assert len(undone) == 1
+
+
+def test_skipping_a_bug_does_not_accept_an_earlier_difference(flow, workflows):
+    step, wait, divisors = echo(flow), flow.wait("wait"), [1]
+
+    async def main(ctx):
+        await ctx.run(step, 2 // divisors[0])
+        await ctx.ask(wait)
+
+    instance = start(flow, main)
+    driver.forget()
+    divisors[0] = 2
+    signal(instance, "wait")
+    divisors[0] = 0
+    workflows.advance(HOUR)
+    assert "ZeroDivisionError" in incident(instance).message
+    engine.skip(incident(instance))
+    workflows.drain()
+    assert status(instance) == "completed"

@@ -17,8 +17,8 @@ async def in_a_finally(ctx, work, step):
     try:
         await work()
     finally:
-        await ctx.run(step, "unplug")
-        await ctx.all([ctx.run(step, "return")])
+        await ctx.all([ctx.run(step, "unplug")])
+        await ctx.start(ctx.run(step, "return"))
 
 
 async def in_a_context_manager(ctx, work, step):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
-from orchestra.core.kernel import compensation, record, teardown
+from orchestra.core.kernel import compensation, overruns, record, teardown
 from orchestra.core.kernel.advances import Request
 from orchestra.core.kernel.notes import CallError
 from orchestra.core.kernel.state import TokenState
@@ -87,6 +87,7 @@ def finish(turn: Turn, call: TokenState, result: Any) -> None:
     # The items of a for-each are compensated one by one, and a call that was skipped has no effect.
     if call.has_a_node and not (call.is_for_each or call.skipped):
         compensation.note_finished(turn, call, result)
+        _clear_earlier_debts(turn, call)
     del call.result
     call.call_result = record.as_stored(call, result)
     function = record.function_of(turn, call)
@@ -98,6 +99,15 @@ def finish(turn: Turn, call: TokenState, result: Any) -> None:
     else:
         record.append(turn, function, call)
     _go_on(turn, function, call)
+
+
+def _clear_earlier_debts(turn: Turn, call: TokenState) -> None:
+    """Calls with one idempotency key have had one effect, which only the last has to undo."""
+    if call.debt and call.inherited_key:
+        for visit in turn.tree.visits_to_undo(call.instance):
+            is_the_same = visit is not call and visit.idempotency_key == call.idempotency_key
+            if is_the_same and not overruns.holds_up_the_undo(turn, visit):
+                compensation.clear_debt(visit)
 
 
 def fail(turn: Turn, call: TokenState, error: CallError) -> None:
@@ -134,23 +144,30 @@ def repeat_what_failed(turn: Turn, function: TokenState) -> None:
     since = function.failed_since
     assert since is not None
     failed = set(function.failed_calls)
-    for call in in_the_record(turn, function):
-        # As on a graph, a retry has the key of the attempts before, which may have had an effect.
-        if call.call_number in failed and call.call_error and call.made_after < since:
-            keys = {_identity(call): call.idempotency_key}
-            function.keys_to_reuse = function.keys_to_reuse | keys
+    _keep_the_key(function, in_the_record(turn, function))
     _set_aside(turn, function, since, lambda call: call.call_number in failed)
 
 
 def repeat_from(turn: Turn, function: TokenState, first: TokenState) -> None:
     """Set aside a call and all the later ones."""
     number = first.call_number
-    later = [call for call in in_the_record(turn, function) if call.call_number >= number]
+    made = in_the_record(turn, function)
+    later = [call for call in made if call.call_number >= number]
     since = min(call.made_after for call in later)
     failed = set(function.failed_calls)
     if function.failed_since is not None:
         since = min(since, function.failed_since)
+        _keep_the_key(function, [call for call in made if call not in later])
     _set_aside(turn, function, since, lambda call: call in later or call.call_number in failed)
+
+
+def _keep_the_key(function: TokenState, calls: list[TokenState]) -> None:
+    """Have the call whose error got out made again with its key, as a retry on a graph is."""
+    since = function.failed_since or 0
+    failed = (call for call in calls if call.call_number in function.failed_calls)
+    causes = (call for call in failed if call.call_error and call.made_after < since)
+    keys = {_identity(call): call.idempotency_key for call in causes}
+    function.keys_to_reuse = function.keys_to_reuse | keys
 
 
 def in_the_record(turn: Turn, function: TokenState) -> list[TokenState]:

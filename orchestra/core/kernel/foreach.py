@@ -73,6 +73,8 @@ def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) 
     for position, (child, item) in enumerate(zip(children, items, strict=True)):
         numbers = {name: first + position for name, first in each.counters.items()}
         child.locals = {**inherited, each.item: item, **numbers}
+        if token.role is Role.CALL:  # A call that is made again has the same key, and so must they.
+            child.inherited_key = f"{token.idempotency_key}-{position}"
         # The item waits for room under `concurrency`, and not for a worker's slot.
         child.wait(TokenStatus.PARKED, Wait.SLOT)
     if isinstance(each.over, Function):

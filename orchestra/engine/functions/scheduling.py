@@ -236,6 +236,8 @@ class Task(Pending):
     def _wake(self, awaited: Pending) -> None:
         if awaited is self._awaited:
             self._awaited = None
+            if isinstance(awaited.error, Cancelled):
+                self._stop = None
             self._go_on()
 
     def cancel(self, stop: Stop) -> None:
@@ -257,16 +259,19 @@ class Task(Pending):
         if awaited.ended_as:
             if isinstance(awaited.error, Cancelled):
                 self._stop = None
+        elif stop.is_of_the_function and self._may_finish_cleaning_up(awaited):
+            return
         elif awaited.owner is self:
-            # A function that was behind may have come to a `finally` only since it was stopped.
-            may_go_on = stop.is_of_the_function and not awaited.waits_in_vain
-            if not (may_go_on and lines.is_cleaning_up(self.coroutine)):
-                self._stop = None
-                awaited.cancel(stop)
+            self._stop = None
+            awaited.cancel(stop)
         else:
             self._stop = self._awaited = None
             awaited.unwatch(self._wake)
             self.scheduler.ready.append(partial(self._go_on, Cancelled(stop.cause)))
+
+    def _may_finish_cleaning_up(self, awaited: Pending) -> bool:
+        """A function that was behind may have come to a `finally` only since it was stopped."""
+        return not awaited.waits_in_vain and lines.is_cleaning_up(self.coroutine)
 
     @property
     def waits_in_vain(self) -> bool:
