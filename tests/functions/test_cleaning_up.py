@@ -138,3 +138,16 @@ def test_a_functions_own_undoing_takes_the_place_of_its_calls(flow, workflows):
     engine.cancel(engine.start(flow))
     workflows.drain()
     assert notes() == ["book", "refund all"]
+
+
+def test_a_finally_that_the_stop_cuts_short_is_a_failed_cleanup(flow, workflows):
+    step = echo(flow, background=True)
+
+    async def main(ctx):
+        await in_a_finally(ctx, lambda: ctx.all([]), step)
+
+    instance = start(flow, main)
+    engine.cancel(instance)
+    workflows.drain()
+    assert notes() == []
+    assert ending(instance) == ("cancelled", "failed")

@@ -88,6 +88,7 @@ class Advance:
     variables: Variables = field(default_factory=dict)
     changes: Sequence[str] = ()  # The names for which `ctx.changed` has newly said yes.
     line: str = ""  # Where it waits.
+    has_cut_a_cleanup_short: bool = False  # Its stop has withdrawn a call in a `finally`.
     ending: Ending | None = None
 
     @property

@@ -140,6 +140,7 @@ class Run:
             variables={name: value for _, set in self._variables for name, value in set.items()},
             changes=list(self._changes),
             line=lines.of_a_wait(main and main.coroutine, with_source=True),
+            has_cut_a_cleanup_short=self._scheduler.has_cut_a_cleanup_short,
             ending=self.ending,
         )
 

@@ -157,7 +157,7 @@ class Call(Pending):
 
     @property
     def waits_in_vain(self) -> bool:
-        return not self.ended_as and self.scheduler.world.is_withdrawn(self)
+        return self.scheduler.world.is_withdrawn(self)
 
 
 class Task(Pending):
@@ -259,19 +259,19 @@ class Task(Pending):
         if awaited.ended_as:
             if isinstance(awaited.error, Cancelled):
                 self._stop = None
-        elif stop.is_of_the_function and self._may_finish_cleaning_up(awaited):
             return
-        elif awaited.owner is self:
+        if stop.is_of_the_function and lines.is_cleaning_up(self.coroutine):
+            # A function that was behind may have come to a `finally` only since it was stopped.
+            if not awaited.waits_in_vain:
+                return
+            self.scheduler.has_cut_a_cleanup_short = True
+        if awaited.owner is self:
             self._stop = None
             awaited.cancel(stop)
         else:
             self._stop = self._awaited = None
             awaited.unwatch(self._wake)
             self.scheduler.ready.append(partial(self._go_on, Cancelled(stop.cause)))
-
-    def _may_finish_cleaning_up(self, awaited: Pending) -> bool:
-        """A function that was behind may have come to a `finally` only since it was stopped."""
-        return not awaited.waits_in_vain and lines.is_cleaning_up(self.coroutine)
 
     @property
     def waits_in_vain(self) -> bool:
@@ -396,6 +396,7 @@ class Scheduler:
         self.callers_error: BaseException | None = None
         self.is_closed = False
         self._refusals = 0
+        self.has_cut_a_cleanup_short = False
         self.main: Task | None = None
         self.last_word: Pending | None = None  # Its ending is the function's.
         self.crash: BaseException | None = None  # A bug in a coroutine that nothing waits for.

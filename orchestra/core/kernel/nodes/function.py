@@ -6,7 +6,16 @@ The kernel runs none of it. The host or a worker's job resumes the function, and
 from functools import partial
 
 from orchestra.core.graph.specs import FunctionSpec
-from orchestra.core.kernel import calls, closing, errors, incidents, record, routing, variables
+from orchestra.core.kernel import (
+    calls,
+    closing,
+    compensation,
+    errors,
+    incidents,
+    record,
+    routing,
+    variables,
+)
 from orchestra.core.kernel.advances import Advance, Continued, Raised, Returned, Trouble
 from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.nodes import end, message, timer
@@ -97,6 +106,8 @@ def _apply(turn: Turn, token: TokenState, advance: Advance) -> None:
         token.keep = True
         record.mark(turn, token, CallKind.BEGIN, beginning.arguments, beginning.epoch, beginning.at)
     token.forget_failures()
+    if advance.has_cut_a_cleanup_short:
+        compensation.note_left_out(token.instance)
     token.applied = advance.read
     token.function_line = advance.line
     if advance.changes:
