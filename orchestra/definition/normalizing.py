@@ -15,6 +15,7 @@ from django.utils.functional import Promise
 from orchestra.core.graph.draft import Draft
 from orchestra.core.graph.fields import Function, Raw, person_key
 from orchestra.core.values.calendars import Calendar, WorkingTime
+from orchestra.core.values.durations import counts_months
 from orchestra.core.values.mistakes import show
 from orchestra.definition.options import ForEach, Limit, Quorum, Retry
 
@@ -27,6 +28,8 @@ def normalize(draft: Draft, id: str, options: Raw) -> Raw:
     An option of the wrong type passes through unchanged, for the compiler to report.
     """
     plain = with_calendars(draft, id, options)
+    if counts_months(plain.get("due")):
+        plain["due"] = json.dumps(plain["due"])
     due = plain.get("due")
     if callable(due) or (isinstance(due, str) and not _DURATION.match(due)):
         # The document keeps a duration in `due`, and an expression for a time in `due_at`.
@@ -36,6 +39,8 @@ def normalize(draft: Draft, id: str, options: Raw) -> Raw:
         plain["approval"] = {role: draft.expression(id, role, value) for role, value in given}
     for role in ("until", "match", "subject", "compensate", "assignee", "holds", "key", "to"):
         plain[role] = draft.expression(id, role, options.get(role))
+    if counts_months(plain.get("after")) and not plain["until"]:
+        plain["until"] = json.dumps(plain.pop("after"))
     if isinstance(outcomes := options.get("outcomes"), Mapping):
         plain["outcomes"] = _labelled_outcomes(draft, id, outcomes)
     # A class is not plain data, so the document records only that there is a form.
@@ -76,6 +81,18 @@ def with_calendars(draft: Draft, id: str, options: Raw) -> Raw:
             calendar = draft.expression(id, f"calendar:{option}", _calendar_function(span.calendar))
             plain[option] = span.amount
             plain.setdefault("working", {})[option] = {"unit": span.unit, "calendar": calendar}
+    return plain
+
+
+def with_months(options: Raw) -> Raw:
+    """Turn a timeout's duration in months, which has no fixed length, into an expression."""
+    plain = dict(options)
+    if counts_months(plain.get("after")):
+        plain["at"] = json.dumps(plain.pop("after"))
+    times = plain.get("times")
+    is_a_count = times is None or (type(times) is int and 0 < times < 1_000_000)
+    if counts_months(plain.get("every")) and is_a_count:
+        plain["cycle"] = json.dumps(f"R{plain.pop('times') or ''}/{plain.pop('every').strip()}")
     return plain
 
 

@@ -11,7 +11,7 @@ from orchestra.core.values.calendars import WorkingTime
 from orchestra.core.values.mistakes import show
 from orchestra.definition import facts as fact_options
 from orchestra.definition.context import Context, Expression, Subject
-from orchestra.definition.normalizing import with_calendars
+from orchestra.definition.normalizing import with_calendars, with_months
 from orchestra.definition.options import Duration
 
 if TYPE_CHECKING:
@@ -194,7 +194,7 @@ class Watchable(Generic[Subject]):
     def _watch(self, kind: str, id: str, label: Label, **options: Any) -> "Node[Subject]":
         """Add a boundary: a timeout or a catcher that watches this node or scope."""
         scope = self._draft.scopes[self.id]
-        options = with_calendars(self._draft, id, options)
+        options = with_months(with_calendars(self._draft, id, options))
         self._draft.add_node(kind, id, label, host=self.id, scope=scope, **options)
         return Node(self._draft, id)
 

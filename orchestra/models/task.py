@@ -164,7 +164,9 @@ class Task(EngineModel):
 
     @property
     def label(self) -> str:
-        return self._node.label
+        node = self._node
+        is_computed = node.today and "title" in node.today.nodes.get(self.node, ())
+        return (self.token._notes.title if is_computed else "") or node.label
 
     @property
     def choices(self) -> list[tuple[str, str]]:

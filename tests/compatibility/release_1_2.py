@@ -70,6 +70,11 @@ class Site:
     def undo(self, ctx):
         self.log.append(f"{ctx.instance.workflow} undid {ctx.result}")
 
+    def define_drawn_events(self):
+        path = Path(__file__).with_name("release_1_2_events.bpmn")
+        for process in ("chasing", "chased"):
+            Workflow.from_bpmn(path, process=process, replace=True)
+
     def define_errands(self):
         functions.define(self)
 
@@ -238,6 +243,7 @@ class Site:
 def play(workflows):
     site = Site(broken=True)
     functions.play(site, workflows)
+    engine.start("chasing", variables={"number": 7})
     _pause_with_a_job_aside(workflows)
     _leave_handlers_and_items()
     _approve_what_changes()

@@ -19,11 +19,11 @@ from tests.helpers import fresh
 # Every case that does not pass is refused at load, for this reason.
 REFUSED = {
     "multi-instance behavior": r"MultiInstance_(None|One|Complex)Behavior|WCP12|WCP09.*MultiInst",
-    "an ad hoc subprocess": r"AdHocSubProcess|WCP17",
     "a complex gateway": r"ComplexGateway|WCP09.*Complex",
     "Quantity above 1": r"Token_Cardinality|Token_StartQuantity_Two",
-    "a cycle on an intermediate timer": r"Timer_IntermediateTimeCycleEvent",
 }
+# Its last script is "SCRIPT_task1", so no engine can give the "SCRIPT_task3" that it expects.
+MISTAKEN = {"AdHocSubProcess_Sequential#1": ["SCRIPT_task1", "SCRIPT_task2", "SCRIPT_task1"]}
 SLOW = ("WAIT_TEN_SECONDS", "CREATE_TIMESTAMP_LOG_1", "CREATE_TIMESTAMP_LOG_2")
 
 
@@ -111,11 +111,11 @@ def test_a_case_passes_or_is_refused_for_its_listed_reason(case, workflows):
         run.trace.append("ERROR" if mistaken and case["expected"] == ["ERROR"] else f"{error!r}")
     if case["expected"] == ["ERROR"]:
         run.trace = [mark.partition("_")[0] for mark in run.trace]
-    assert sorted(run.trace) == sorted(case["expected"])
+    assert sorted(run.trace) == sorted(MISTAKEN.get(case["id"], case["expected"]))
 
 
 def test_the_score():
     corpus.require((cases := corpus.cases(read_cases))[0])
-    passing = [case for case in cases if not refusal(case)]
+    passing = [case for case in cases if not (refusal(case) or case["id"] in MISTAKEN)]
     print(f"{len(passing)} of {len(cases)}")
     assert len(passing) >= 122

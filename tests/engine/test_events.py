@@ -9,7 +9,18 @@ from orchestra.models import Instance, Message
 from orchestra.workers.heartbeat import Heartbeat
 from tests import jobs
 from tests.database import ALIAS
-from tests.helpers import DAY, failing, fresh, incident, notes, noting, signal, status, waiting
+from tests.helpers import (
+    DAY,
+    failing,
+    fresh,
+    incident,
+    notes,
+    noting,
+    signal,
+    signal_item,
+    status,
+    waiting,
+)
 from tests.testapp.models import Note
 
 pytestmark = pytest.mark.django_db
@@ -178,3 +189,22 @@ def test_an_error_crosses_calls_to_a_catcher_that_names_it(flow, by):
     flow.begin.then(flow.call("call", middle)).on_error("x").then(flow.end("caught"))
     assert engine.start(flow).end_node == "caught"
     assert not Instance.objects.live().exists()
+
+
+def test_a_handler_does_not_catch_its_own_escalation(flow):
+    scope = flow.scope("scope")
+    scope.begin.then(scope.escalate("first", "late")).then(scope.wait("work"))
+    scope.during.on_escalation("late", interrupt=False).then(scope.escalate("again", "late"))
+    flow.begin.then(scope).on_escalation("late", interrupt=False).then(flow.wait("told"))
+    assert waiting(engine.start(flow)) == ["told", "work"]
+
+
+def test_a_compensate_node_leaves_alone_a_for_each_that_is_still_running(flow, workflows):
+    items = flow.wait("items", for_each=ForEach("[1, 2]"), compensate=lambda ctx: None)
+    flow.begin.then(items, undo := flow.wait("undo"))
+    undo.then(flow.compensate("compensate"))
+    instance = engine.start(flow)
+    signal_item(instance, 0)
+    signal(instance, "undo")
+    workflows.drain()
+    assert not instance.events.filter(kind="compensated").exists()

@@ -59,6 +59,7 @@ def _asked_to_be_undone(instance, nodes, entries):
                 finished = earlier["do"] == "effect" and earlier["reported"]
                 scopes = set(_scopes_around(nodes, earlier["at"]))
                 finished = finished and not _may_be_in_a_running_function(instance, earlier, undo)
+                finished = finished and not _may_be_in_a_running_for_each(instance, earlier, undo)
                 if finished and set(around) <= scopes and not scopes & running:
                     yield earlier
 
@@ -73,6 +74,18 @@ def _may_be_in_a_running_function(instance, effect, undo):
     ends = [sequence for kind, sequence in kinds if kind == "step_completed"]
     is_one_visit = [kind for kind, _ in kinds].count("node_entered") == len(ends) == 1
     return not (is_one_visit and ends[0] < began)
+
+
+def _may_be_in_a_running_for_each(instance, effect, undo):
+    """It leaves alone the items of a step's for-each, too, until the step after that has begun."""
+    if not any(
+        "for_each" in n for n in instance.version.document["nodes"] if n["id"] == effect["at"]
+    ):
+        return False
+    entries = instance.events.filter(kind="node_entered")
+    began = entries.filter(node=undo).earliest("sequence").sequence
+    gathered = entries.filter(node=f"gathers {effect['at']}", sequence__lt=began)
+    return gathered.count() < entries.filter(node=effect["at"]).count()
 
 
 def _overtaken(instance, undo):

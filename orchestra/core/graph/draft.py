@@ -141,7 +141,8 @@ class Draft:
         inline = {node["id"] for node in self.nodes if not node.get("background")}
         for id in [node["id"] for node in self.nodes if node["kind"] == "function"]:
             inline.discard(id)
-            if not inspect.iscoroutinefunction(inspect.unwrap(self.bindings[id, "run"])):
+            bound = self.bindings.get((id, "run"))  # One that is read from a file may have none.
+            if bound and not inspect.iscoroutinefunction(inspect.unwrap(bound)):
                 self.complain(id, f"{id!r} is not async.", "Write `async def`.")
         for (node, role), function in self.bindings.items():
             is_job = role == "compensate" or (role == "run" and node not in inline)

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterator
 
 from orchestra.core.graph.document import begin_of
+from orchestra.core.graph.graph import Graph
 from orchestra.core.graph.specs import BoundarySpec, CatchSpec
-from orchestra.core.kernel import calls, compensation, record, watching
+from orchestra.core.kernel import calls, compensation, outputs, record, watching
 from orchestra.core.kernel.incidents import MAX_MESSAGE, printable, secret_sources
 from orchestra.core.kernel.notes import CallError, CaughtError
 from orchestra.core.kernel.state import Scope, TokenState
@@ -55,16 +56,19 @@ def catch_above(
 ) -> bool:
     """Offer an error to each calling instance in turn, and say whether one caught it.
 
-    Only a boundary that names the code catches the error. An error in a compensation is offered to
-    no caller.
+    Only a boundary that names the code catches the error, but for one in a file that was made for
+    another engine. An error in a compensation is offered to no caller.
     """
     quoted = _secrets_of(token, message, secrets)
+    passed = []
     for caller in turn.tree.callers(token):
         if compensation.is_undoing(turn, token):
             break
-        found = nearest(turn, caller, "error", [code])
-        if _start_catcher(turn, caller, found, code, message, quoted):
-            return True
+        passed.append(caller)
+        takes_any = turn.host.is_for_another_engine(caller.instance) and not code.startswith(":")
+        if found := nearest(turn, caller, "error", [code, None] if takes_any else [code]):
+            outputs.take_with_an_event(turn, passed)
+            return _start_catcher(turn, caller, found, code, message, quoted)
         token = caller
     return False
 
@@ -134,11 +138,23 @@ def nearest(
         if kind == "error" and is_around_an_undo:
             break  # To catch it further out would be to go on with nothing undone.
         boundaries = [b for b in turn.graph(token.instance).boundaries[host] if b.kind == kind]
+        if kind == "escalation":  # A handler passes on what it escalates itself.
+            graph = turn.graph(token.instance)
+            boundaries = [b for b in boundaries if not _is_in_its_branch(graph, b, token)]
         for code in codes:
             for boundary in boundaries:
                 if getattr(boundary, "code", None) == code:
                     return holder, boundary
     return None
+
+
+def _is_in_its_branch(graph: Graph, boundary: BoundarySpec, token: TokenState) -> bool:
+    """Say whether a token is at a node of a scope to which only the scope's own handler leads."""
+    if not boundary.inside or token.node not in graph.nodes:
+        return False
+    handlers = [other.id for other in graph.boundaries[boundary.host]]
+    own = graph.downstream([boundary.id]) - graph.downstream([boundary.host], avoiding=handlers)
+    return not own.isdisjoint(graph.around(token.node))
 
 
 def _outwards(turn: Turn, token: TokenState) -> Iterator[tuple[Scope, str]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from orchestra.core.expressions import EvaluationError, Reading, parse, untagged
 from orchestra.core.expressions.operators import describe, truth
-from orchestra.core.graph.fields import Function
+from orchestra.core.graph.fields import MAX_NAME, Function
 from orchestra.core.graph.specs import CallSpec, StepSpec
 from orchestra.core.kernel import facts
 from orchestra.core.kernel.faults import Fault, Success
@@ -18,6 +18,7 @@ from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import IncidentKind
 from orchestra.core.values import Variables, clean_each
 from orchestra.core.values.calendars import WorkingTime
+from orchestra.core.values.cycles import parse_cycle
 from orchestra.core.values.facts import values_of
 from orchestra.core.values.mistakes import Mistake
 from orchestra.core.values.moments import in_zone, parse_moment, within_the_calendar
@@ -68,19 +69,27 @@ def holds(turn: Turn, token: TokenState, condition: str | Function, **options: A
     return bool(evaluate(turn, token, condition, convert, **options))
 
 
-def time_of(turn: Turn, token: TokenState, expression: str | Function) -> datetime:
-    """Work out a time. A duration counts from now, and a date means its midnight."""
-    moment: datetime = evaluate(turn, token, expression, partial(as_time, turn))
+def time_of(
+    turn: Turn, token: TokenState, expression: str | Function, since: datetime | None = None
+) -> datetime:
+    """Work out a time. A duration counts from `since` or now, and a date means its midnight."""
+    moment: datetime = evaluate(turn, token, expression, partial(as_time, turn, since=since))
     return moment
 
 
-def as_time(turn: Turn, value: Any) -> datetime:
-    """Convert ISO 8601 text, working time, a duration or a date to a time."""
+def as_time(turn: Turn, value: Any, since: datetime | None = None) -> datetime:
+    """Convert ISO 8601 text, working time, a duration or a date to a time.
+
+    A cycle gives its next firing.
+    """
     zone = turn.host.zone
     if isinstance(value, str):
         # Text that is no time, and a time that is out of range, both reach the error at the end.
         with suppress(Mistake):
-            return parse_moment(value, turn.now, zone)
+            return parse_moment(value, since or turn.now, zone)
+        with suppress(Mistake):
+            if (cycle := parse_cycle(value, turn.now, zone)).times != 0:
+                return cycle.first
     with suppress(OverflowError):
         if isinstance(value, WorkingTime):
             return value.after(turn.now, zone)
@@ -89,6 +98,17 @@ def as_time(turn: Turn, value: Any) -> datetime:
         if isinstance(value, date):
             return in_zone(value, zone)
     raise EvaluationError(f"expected a time, but got {describe(value)}")
+
+
+def name_from(turn: Turn, token: TokenState, expression: str | Function | None) -> str | None:
+    """Work out a computed name or code, or return None if there is no expression."""
+
+    def as_name(value: object) -> str:
+        if not (isinstance(value, str) and value.isprintable() and 0 < len(value) <= MAX_NAME):
+            raise EvaluationError(f"expected a name, but got {describe(value)}")
+        return value
+
+    return None if expression is None else str(evaluate(turn, token, expression, as_name))
 
 
 def mapped(

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any, Generic, Self, TypedDict, TypeVar, overload
 from uuid import UUID
 
+from orchestra.core.values.cycles import Rhythm
 from orchestra.core.values.facts import Fact
 
 T = TypeVar("T")
@@ -344,6 +345,7 @@ class TokenNotes(Notes):
     # Of a watcher under a task: "alert" for an incident, or an approval's "remind" or "escalate".
     duty = Note[str | None]("duty", None)
     # Its period, or its claim's timeout, counts working time.
+    title = Note[str]("title", "")  # Of a task whose name is computed.
     follows_calendar = Note[bool]("calendar", False)
     # At a wait: the outcomes that it accepts, or none for any.
     outcomes = Note[list[str]]("outcomes", [])
@@ -437,6 +439,7 @@ class TokenNotes(Notes):
     watches_scope = Note[bool]("inside", False)
     # Of a timeout that repeats: its period, its limit, and how often it has fired.
     period = Note[timedelta | None]("every", None)
+    rhythm = Note[Rhythm | None]("rhythm", None)  # In place of a period.
     max_repeats = Note[int | None]("times", None)
     repeats = Note[int]("count", 0)
     # Of a timeout that does not count from its token's arrival: "node" or "instance".

@@ -14,7 +14,7 @@ from orchestra.core.expressions import EvaluationError
 from orchestra.core.expressions.operators import quoted
 from orchestra.core.graph.fields import MAX_NAME, Computed, Function, person_key
 from orchestra.core.graph.specs import NodeSpec, TaskSpec
-from orchestra.core.kernel import ballots, times, variables
+from orchestra.core.kernel import ballots, incidents, times, variables
 from orchestra.core.kernel.delta import ENGINE, Author, Candidates, Change
 from orchestra.core.kernel.evaluation import as_time, evaluate, quote
 from orchestra.core.kernel.faults import Fault
@@ -35,6 +35,9 @@ def open(
     due_at: datetime | None,
 ) -> None:
     """Park the token, and create its task for the candidates, assigned if there is an assignee."""
+    # All who take part see a task's name, and a design may not show them its private answers.
+    if node.title and not turn.graph(token.instance).document.release:
+        token.title = incidents.printable(token, evaluate(turn, token, node.title, str), MAX_NAME)
     token.wait(TokenStatus.PARKED, Wait.TASK)
     token.task_id = turn.host.new_id()
     # After a retry or a redrive, the token still has the notes of its last task.

@@ -1,12 +1,17 @@
 """Durations, given as a `timedelta` or as ISO 8601 text."""
 
+import re
 from datetime import timedelta
+from typing import TypeGuard
 
 import isodate
 
 from orchestra.core.values.mistakes import Mistake, show
 
 LONGEST = timedelta(days=36_500)
+_MONTHS = re.compile(
+    r"P(?=(0+Y)?0*[1-9]\d*[YM])(\d{1,2}Y)?(\d{1,3}M)?(\d{1,3}W)?(\d{1,3}D)?(T(\d{1,3}[HMS])+)?"
+)
 HINT = "Give a timedelta, or ISO 8601 text such as 'PT15M' or 'P3D'."
 
 
@@ -27,6 +32,11 @@ def parse_period(value: object) -> timedelta:
     if not (duration := parse_duration(value)):
         raise Mistake(f"{show(value)} is no time at all", "Give a duration above zero.")
     return duration
+
+
+def counts_months(value: object) -> TypeGuard[str]:
+    """Say whether a value is an ISO 8601 duration that has months or years, such as "P1M"."""
+    return isinstance(value, str) and bool(_MONTHS.fullmatch(value.strip()))
 
 
 def _read(text: str) -> object:

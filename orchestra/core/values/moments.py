@@ -1,17 +1,15 @@
-"""Times and cycles as BPMN tools write them."""
+"""Times as BPMN tools write them."""
 
 import re
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 import isodate
 
-from orchestra.core.values.durations import LONGEST, parse_period
+from orchestra.core.values.durations import LONGEST
 from orchestra.core.values.mistakes import Mistake, show
 
 _ZONED = re.compile(r"(.+?)(?:\[([\w/+-]{1,60})\]|@([\w/+-]{1,60}))")
-_CYCLE = re.compile(r"R(\d{0,6})/(?:(\d.*)/)?(P[^/]+)(?:/(\d.*))?")
 
 # Between these, a time can be given in any zone without leaving the years 1 to 9999.
 EARLIEST = datetime(1, 1, 2, tzinfo=UTC)
@@ -34,13 +32,18 @@ def parse_moment(text: str, now: datetime, zone: tzinfo) -> datetime:
     try:
         if text.lstrip("-").startswith("P"):
             return _after(text, now, zone)
-        if named := _ZONED.fullmatch(text):
-            text, zone = named[1], ZoneInfo(named[2] or named[3])
+        text, zone = with_its_zone(text, zone)
         moment = datetime.fromisoformat(text) if len(text) > 10 else date.fromisoformat(text)
         return in_zone(moment, zone)
     except (ValueError, ArithmeticError, LookupError, OSError):
         hint = "Write a time such as 2030-01-31T09:00:00Z, or a duration such as PT15M."
         raise Mistake(f"{show(text)} is not an ISO 8601 date or duration", hint) from None
+
+
+def with_its_zone(text: str, otherwise: tzinfo) -> tuple[str, tzinfo]:
+    """Split the name of a zone, as in "[Europe/Berlin]", from the end of a time."""
+    named = _ZONED.fullmatch(text)
+    return (named[1], ZoneInfo(named[2] or named[3])) if named else (text, otherwise)
 
 
 def in_zone(moment: date, zone: tzinfo) -> datetime:
@@ -59,33 +62,3 @@ def _after(text: str, now: datetime, zone: tzinfo) -> datetime:
     if abs(moment - now) > LONGEST or not any(map(str.isdigit, text)):
         raise ValueError(text)
     return moment
-
-
-@dataclass(frozen=True)
-class Cycle:
-    """The firings that are still to come of a cycle such as R3/PT1H."""
-
-    first: datetime
-    period: timedelta
-    times: int | None
-
-    def until(self, end: datetime) -> "Cycle":
-        """Return this cycle without the firings that would come after `end`."""
-        fit = max(0, (end - self.first) // self.period + 1)
-        return Cycle(self.first, self.period, fit if self.times is None else min(fit, self.times))
-
-
-def parse_cycle(text: object, now: datetime, zone: tzinfo) -> Cycle:
-    """Read an ISO 8601 repeating interval, and skip the firings that are already past.
-
-    It may have a start before its period, or an end after it.
-    """
-    if not (found := _CYCLE.fullmatch(text.strip()) if isinstance(text, str) else None):
-        raise Mistake(f"{show(text)} is not a cycle", "Write one such as R3/PT1H.")
-    period = parse_period(found[3])
-    first = parse_moment(found[2], now, zone) if found[2] else now + period
-    # Negating a floor division rounds up, to count the firings before `now`.
-    missed = max(0, -((first - now) // period))
-    times = max(0, int(found[1]) - missed) if found[1] else None
-    cycle = Cycle(first + missed * period, period, times)
-    return cycle.until(parse_moment(found[4], now, zone)) if found[4] else cycle

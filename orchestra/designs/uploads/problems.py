@@ -54,10 +54,11 @@ _ALLOWED = {
     "end": "terminate error",
     "step": "into for_each",
     "task": "assignee users groups exclude outcomes form due due_at remind working answered_by"
-    " into for_each",
+    " title into for_each",
     "receive": "message match keeps",
     "scope": "private sealed into for_each",
-    "call": "workflow chooses inputs outputs all_inputs all_outputs into for_each",
+    "call": "workflow chooses inputs outputs all_inputs all_outputs outputs_with_events"
+    " into for_each",
     "assign": "values local reads_the_message",
     "send": "message key values broadcast family_only",
     "notify": "to",

@@ -9,14 +9,17 @@ from datetime import datetime
 from random import Random
 from typing import Any, NamedTuple, NoReturn, Protocol, TypeVar
 
+from django.utils import timezone
+
 from orchestra.core.expressions import EvaluationError
 from orchestra.core.graph.fields import MAX_NAME
 from orchestra.core.kernel.advances import Request
 from orchestra.core.kernel.nodes.message import as_key
 from orchestra.core.kernel.vocabulary import CallKind, IncidentKind
 from orchestra.core.values import Variables, clean_variables
-from orchestra.core.values.durations import parse_duration
+from orchestra.core.values.durations import counts_months, parse_duration
 from orchestra.core.values.mistakes import Mistake
+from orchestra.core.values.moments import parse_moment
 from orchestra.definition.called_nodes import why_not_callable
 from orchestra.definition.definitions import Definition
 from orchestra.definition.signatures import Signature, signature_of
@@ -99,6 +102,8 @@ class RunContext:
 
     def sleep(self, time: Any, /) -> Call:
         with self._checking("sleep") as line:
+            if counts_months(time):
+                time = parse_moment(time, self._run.now, timezone.get_default_timezone())
             is_a_moment = isinstance(time, datetime)
             time = checks.moment("The time", time) if is_a_moment else parse_duration(time)
         given = Arguments.of_plain({"until" if is_a_moment else "for": time})

@@ -67,6 +67,7 @@ def read(reader: Reader, element: Element) -> None:
                 # Unlike a step, an assignment writes past its own scope unless it is local.
                 node["local"] = True
         before += mappings.add_inputs(reader, element, outer) if has_mappings else []
+        before += mappings.add_local_outputs(reader, element, outer) if has_mappings else []
         before += hooks.add_steps(reader, element, outer, code_before)
         after = hooks.add_steps(reader, element, outer, code_after)
         if has_mappings:
@@ -112,7 +113,11 @@ def _main_node(reader: Reader, element: Element) -> Raw:
         if documentation := elements.text(child(element, "documentation")):
             reader.draft.descriptions[id] = documentation
         forms.note(reader, element, id)
-        return {"kind": "task", **people.task_options(reader, element, target)}
+        return {
+            "kind": "task",
+            **people.task_options(reader, element, target),
+            **_title(reader, element),
+        }
     if tag == "receiveTask":
         return {"kind": "receive", **triggers.message(reader, element, element)}
     if tag == "sendTask":
@@ -123,6 +128,13 @@ def _main_node(reader: Reader, element: Element) -> Raw:
     has_outputs = bool(elements.extensions(element, "zeebe:output"))
     is_plain = tag in ("task", "manualTask")
     return implementations.read(reader, element, is_plain=is_plain, stays_local=has_outputs)
+
+
+def _title(reader: Reader, task: Element) -> Raw:
+    """Return the option that fills in a task's name, if that has placeholders."""
+    name = elements.name_of(task)
+    is_computed = elements.PLACEHOLDER.search(name) and not reader.dialect.is_export
+    return {"title": formulas.text_with_placeholders(name)} if is_computed else {}
 
 
 def _call(reader: Reader, element: Element, called: str) -> Raw:

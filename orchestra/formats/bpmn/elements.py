@@ -4,6 +4,7 @@
 ignored.
 """
 
+import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
@@ -17,6 +18,7 @@ EVENTS = {
     f"{k}Event" for k in ("start", "end", "boundary", "intermediateCatch", "intermediateThrow")
 }
 NODES = SCOPES | TASKS | GATEWAYS | EVENTS
+PLACEHOLDER = re.compile(r"[$#]\{[^{}]+\}")
 _OTHER_OWNERS = {"process", "sequenceFlow", "message"}
 
 

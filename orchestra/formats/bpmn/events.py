@@ -4,6 +4,7 @@ An event's definitions are its BPMN children that give its type, such as a timer
 beginning is the node at which an instance or a scope starts.
 """
 
+import re
 from xml.etree.ElementTree import Element
 
 from orchestra.core.graph.document import begin_of
@@ -51,7 +52,11 @@ def start(reader: Reader, event: Element) -> None:
 
 def begin_on(reader: Reader, element: Element, definition: Element, suffix: str) -> str:
     """Add a beginning at which a message or a signal starts an instance, and return its id."""
-    name = triggers.message(reader, element, definition)["message"]
+    options = triggers.message(reader, element, definition)
+    if options["named"]:
+        what = "starts on a message whose name is computed"
+        reader.complain(element, what, "Give it a fixed name, since there are no variables yet.")
+    name = options["message"]
     mappings.warn_of_the_payload(reader, element)
     return reader.add(element, None, {"kind": "begin", "message": name}, suffix)
 
@@ -141,7 +146,38 @@ def catch(reader: Reader, event: Element) -> None:
             reader.chain(fork, reader.add(event, id, node, str(index)))
     else:
         id = reader.add(event, scope, nodes[0] if nodes else PASS_THROUGH)
+        if nodes and nodes[0]["kind"] == "timer" and _repeat(reader, event, id):
+            return
     reader.place(event, id, *mappings.add_outputs(reader, event, scope))
+
+
+def _repeat(reader: Reader, event: Element, timer: str) -> bool:
+    """Let a token leave an intermediate timer at each firing of its cycle. Say if it has one.
+
+    The standard is read so. Camunda and Flowable go on once, as does any event of a race.
+    """
+    cycle = text(child(reader.definitions(event)[0], "timeCycle"))
+    is_for_an_engine = reader.dialect.juel or reader.dialect.feel_after_a_sign
+    if not cycle or cycle.startswith("R1/") or is_for_an_engine or reader.races_before(event):
+        return False
+    if not (plain := re.fullmatch(r"R(\d{0,6})/P[^/]+", cycle)):
+        what = "a cycle with dates on an intermediate timer"
+        reader.refuse(event, what, "Use a boundary timer, or a cycle such as R3/PT1H.")
+        return False
+    scope = reader.scope(event)
+
+    def count(suffix: str, value: str) -> str:
+        node = {"kind": "assign", "values": {"timerFirings": value}, "local": True}
+        return reader.add(event, scope, node, suffix)
+
+    fired = count("count", "timerFirings + 1")
+    reader.place(
+        event, count("zero", "0"), timer, fired, reader.add(event, scope, PASS_THROUGH, "on")
+    )
+    reader.draft.add_flow(
+        fired, timer, when=f"timerFirings < {int(plain[1])}" if plain[1] else None
+    )
+    return True
 
 
 def throw(reader: Reader, event: Element) -> None:
@@ -158,7 +194,8 @@ def throw(reader: Reader, event: Element) -> None:
             # A cancelled transaction is compensated, and then ends with the error `CANCEL`.
             if kind == "cancel":
                 nodes.append({"kind": "compensate", "terminate": True})
-            end["error"] = triggers.error_code(reader, definition) or "error"
+            code, end["coded"] = triggers.code_to_throw(reader, definition)
+            end["error"] = code or "error"
     if end:
         nodes.append(end)
     elif not nodes:

@@ -73,6 +73,10 @@ def value(reader: Reader, text: str) -> Formula:
     return expression(reader, text) if is_expression(text) else literal(text)
 
 
+def text_with_placeholders(text: str) -> Formula:
+    return Formula(JUEL + f"concat({', '.join(_parts(text))})", text)
+
+
 def literal(text: str) -> Formula:
     """Return a formula that gives this text. A long one is JUEL, whose length limit is higher."""
     quoted = _quoted(text)

@@ -172,9 +172,23 @@ def call_options(reader: Reader, element: Element) -> Raw:
     node: Raw = {}
     for way, whose in (("in", "Parent"), ("out", "Child")):
         items = extensions(element, f"camunda:{way}")
+        local = [item for item in items if flag(item, "local")]
+        # With no output mappings, nothing reads what stays local to the call.
+        if way == "in" or not has_outputs:
+            items = [item for item in items if item not in local]
         everything = flag(called, f"propagateAll{whose}Variables", True) and not is_listed
         node[f"all_{way}puts"] = everything or any(i.get("variables") == "all" for i in items)
         node[f"{way}puts"] = listed_variables(reader, items)
+        if way == "in":
+            node["inputs"] |= _from_local_variables(reader, element, local)
+    # Camunda 7 maps them also when the child throws. Camunda 8, which lists none, does not.
+    if (node["outputs"] or node["all_outputs"]) and is_listed and not reader.dialect.is_export:
+        node["outputs_with_events"] = True
+    outs = extensions(element, "camunda:out")
+    kept_whole = any(flag(item, "local") and item.get("variables") == "all" for item in outs)
+    if kept_whole and has_outputs and not lets_only_outputs_out(element, "call"):
+        what = "keeps all of its child's variables local, and also takes some out"
+        reader.complain(element, what, "Take those out with output mappings too.")
     if not is_mapped_around(reader, element):
         node["inputs"] = as_independent_values(reader, element, INPUTS) | node["inputs"]
         node["outputs"] = as_independent_values(reader, element, OUTPUTS) | node["outputs"]
@@ -187,6 +201,35 @@ def call_options(reader: Reader, element: Element) -> Raw:
         what = "shares all variables with the process that it calls, where Camunda 7 shares none"
         reader.warn(element, what, "List the variables that go in and out.")
     return node
+
+
+def _from_local_variables(
+    reader: Reader, call: Element, items: list[Element]
+) -> dict[str, Formula]:
+    """Read the `in` elements with `local`, which see only the call's own variables."""
+    names = [name for name, _ in _in_order(reader, call, INPUTS)]
+    # Input mappings are a scope of their own, which the item of a loop lies outside.
+    if not names and (loop := child(call, "multiInstanceLoopCharacteristics")) is not None:
+        names = list(filter(None, [loop.get("camunda:elementVariable")]))
+    values = _by_name(names) if any(item.get("variables") == "all" for item in items) else {}
+    for item in items:
+        source = item.get("source", "").strip()
+        if source and source not in names:
+            values[item.get("target", source)] = Formula("null", source)
+        else:
+            values |= listed_variables(reader, [item])
+    return values
+
+
+def add_local_outputs(reader: Reader, call: Element, scope: str) -> list[str]:
+    """Keep in a call's scope the targets of its `out` elements with `local`. Return the new ids."""
+    local = [item for item in extensions(call, "camunda:out") if flag(item, "local")]
+    names = [target for item in local if (target := item.get("target"))]
+    if not (names and extensions(call, *OUTPUTS)):
+        return []
+    # Setting a branch variable first makes its name private to the scope.
+    values = _by_name(names)
+    return _add(reader, call, scope, [{"kind": "assign", "values": values, "local": True}], "own")
 
 
 def is_mapped_around(reader: Reader, element: Element) -> bool:
@@ -204,7 +247,11 @@ def has_any(element: Element) -> bool:
 def lets_only_outputs_out(element: Element, kind: str) -> bool:
     """Say whether what an element sets stays in its scope, except for its output mappings."""
     if kind == "call":
-        return bool(extensions(element, *OUTPUTS)) and not _lists_variables(element)
+        outs = extensions(element, "camunda:out")
+        is_all_local = bool(outs) and all(flag(item, "local") for item in outs)
+        return bool(extensions(element, *OUTPUTS)) and (
+            is_all_local or not _lists_variables(element)
+        )
     return kind != "scope" and bool(extensions(element, "zeebe:output"))
 
 

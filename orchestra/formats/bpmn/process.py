@@ -8,6 +8,7 @@ from orchestra.core.graph.fields import Raw
 from orchestra.formats.bpmn import (
     accounting,
     activities,
+    ad_hoc,
     cluster,
     drawing,
     elements,
@@ -72,6 +73,7 @@ def read(
     _wire_links(reader, nodes)
     for container in (process, *(node for node in nodes if node.tag in elements.SCOPES)):
         _wire_beginning(reader, container)
+    _warn_of_waiting_compensations(reader, nodes)
     extras.apply(reader)
     gaps.find(reader)
     cluster.report(reader)
@@ -188,12 +190,30 @@ def _wire_beginning(reader: Reader, container: Element) -> None:
         reader.complain(extra, "is a second start with no message", "Keep one, or give it one.")
     if starts:
         return
-    for node in nodes:
-        aside = flag(node, "triggeredByEvent") or flag(node, "isForCompensation")
-        aside |= node.tag == "boundaryEvent" or events.link_name(node) is not None
-        # A node that is `aside` has no incoming flow either, but runs only when it is triggered.
-        if not (aside or reader.incoming[node]):
-            reader.chain(begin_of(scope), reader.entries[node])
+    firsts = [node for node in nodes if not (_is_aside(node) or reader.incoming[node])]
+    if container.tag == "adHocSubProcess" and firsts:
+        ad_hoc.wire(reader, container, firsts)
+        return
+    for node in firsts:
+        reader.chain(begin_of(scope), reader.entries[node])
     # An empty process or subprocess gets one node, which a token passes straight through.
     if not nodes:
         reader.chain(begin_of(scope), reader.add(container, scope, {"kind": "gateway"}, "empty"))
+
+
+def _is_aside(node: Element) -> bool:
+    """Say whether a node needs no incoming flow, and runs only when it is triggered."""
+    is_a_handler = flag(node, "triggeredByEvent") or flag(node, "isForCompensation")
+    return is_a_handler or node.tag == "boundaryEvent" or events.link_name(node) is not None
+
+
+def _warn_of_waiting_compensations(reader: Reader, nodes: list[Element]) -> None:
+    """Warn if several people or messages would be waited for at once in the file's own engine."""
+    waits = ("userTask", "receiveTask", "callActivity", "subProcess")
+    handlers = [node for node in nodes if flag(node, "isForCompensation") and node.tag in waits]
+    repeats = any(True for _ in reader.process.iter("multiInstanceLoopCharacteristics"))
+    if (len(handlers) > 1 or (handlers and repeats)) and not reader.dialect.is_export:
+        what = (
+            "may wait while it compensates, and here compensations run one at a time, newest first"
+        )
+        reader.warn(handlers[0], what, "To undo side by side, compensate a subprocess as a whole.")

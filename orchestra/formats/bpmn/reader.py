@@ -135,7 +135,10 @@ class Reader:
         The element's main node has the element's id. Any further node has `:suffix` after it.
         """
         id = self.id(element) + (suffix and f":{suffix}")
-        self.draft.add_node(id=id, label=name_of(element) or None, scope=scope, **node)
+        label = name_of(element)
+        if not self.dialect.is_export:  # Only a task has values for the placeholders in its name.
+            label = elements.PLACEHOLDER.sub("…", label)
+        self.draft.add_node(id=id, label=label or None, scope=scope, **node)
         # By this, a node's problems and tokens are shown at the element's shape.
         self.picture.origins[id] = element.get("id", "")
         if node["kind"] == "scope":

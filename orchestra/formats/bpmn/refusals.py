@@ -8,11 +8,6 @@ from orchestra.formats.unread import note_all_read
 
 _UNSUPPORTED = {
     "complexGateway": ("a complex gateway", "Use an inclusive gateway, or a Quorum in Python."),
-    "adHocSubProcess": (
-        "an ad hoc subprocess",
-        "Draw the choice instead: a task that picks what to do next, an inclusive gateway to the"
-        " activities, and a flow back to that task until the work is done.",
-    ),
     "implicitThrowEvent": ("an implicit throw event", "Use an intermediate event."),
     "correlationSubscription": ("a correlation subscription", "Give the message a key."),
 }

@@ -6,8 +6,10 @@ from datetime import UTC, datetime
 from xml.etree.ElementTree import Element
 
 from orchestra.core.graph.fields import Raw
+from orchestra.core.values.cycles import parse_cycle
+from orchestra.core.values.durations import counts_months
 from orchestra.core.values.mistakes import Mistake
-from orchestra.core.values.moments import parse_cycle, parse_moment
+from orchestra.core.values.moments import parse_moment
 from orchestra.formats.bpmn import formulas
 from orchestra.formats.bpmn.elements import child, text
 from orchestra.formats.bpmn.formulas import is_expression
@@ -28,11 +30,13 @@ def read(reader: Reader, event: Element, definition: Element, *, interrupt: bool
         reader.complain(event, "has a timer with no time", "Give it a duration, such as PT15M.")
         return _AT_ONCE
     # In a file that is FEEL throughout, any text that does not look like ISO 8601 is FEEL.
-    is_literal = re.match(r"-?(P[T\d]|R\d*/|\d)", value) or not reader.dialect.feel_throughout
+    is_literal = (
+        re.match(r"-?(P[T\d]|R\d*/|\d|\*[ /])", value) or not reader.dialect.feel_throughout
+    )
     parse = parse_cycle if given.tag == "timeCycle" else parse_moment
     if is_expression(value) or not is_literal:
         time = formulas.exported(reader, value) or formulas.formal(reader, given)
-    elif given.tag == "timeDuration" and not re.match(r"P(0+Y)?0*[1-9]\d*[YM]", value):
+    elif given.tag == "timeDuration" and not counts_months(value):
         return {"after": value}
     elif _check_time(reader, event, parse, value):
         time = formulas.literal(value)
@@ -41,7 +45,8 @@ def read(reader: Reader, event: Element, definition: Element, *, interrupt: bool
     if given.tag != "timeCycle":
         return {"at": time}
     end = given.get("camunda:endDate", "").strip()
-    if not end and (plain := re.fullmatch(r"R(\d{0,6})/(P[^/]+)", value)):
+    plain = re.fullmatch(r"R(\d{0,6})/(P[^/]+)", value)
+    if plain and not (end or counts_months(plain[2])):
         times = int(plain[1]) if plain[1] else None
         # An interrupting timer fires only once, so its cycle is a plain delay.
         return {"after": plain[2]} if interrupt else {"every": plain[2], "times": times}

@@ -3,9 +3,10 @@
 from xml.etree.ElementTree import Element
 
 from orchestra.core.graph.document import begin_of
-from orchestra.core.graph.fields import Raw
+from orchestra.core.graph.fields import MAX_NAME, Raw
 from orchestra.formats.bpmn import elements, formulas, implementations, mappings, timers
 from orchestra.formats.bpmn.elements import child, flag, name_of, ref
+from orchestra.formats.bpmn.formulas import Formula
 from orchestra.formats.bpmn.reader import Reader
 
 CANCEL = ":cancel"  # The error with which a cancelled transaction ends.
@@ -32,10 +33,10 @@ def watcher(reader: Reader, event: Element, definition: Element, interrupt: bool
             holds = formulas.formal(reader, child(definition, "condition"))
             return {"kind": kind, "interrupt": interrupt, "holds": holds}
         case "escalation":
-            return {"kind": kind, "interrupt": interrupt, "code": error_code(reader, definition)}
+            code = _code_to_catch(reader, event, definition)
+            return {"kind": kind, "interrupt": interrupt, "code": code}
         case "error" | "cancel":
-            takes_any = _catches_any_error(reader, event, definition)
-            return {"kind": "error", "code": None if takes_any else error_code(reader, definition)}
+            return {"kind": "error", "code": _code_to_catch(reader, event, definition)}
         case "compensate":
             return {"kind": "compensation"}
     reader.complain(event, f"cannot catch a {kind} event", "Change its type.")
@@ -55,15 +56,14 @@ def waiter(reader: Reader, event: Element, definition: Element) -> Raw:
     if node["kind"] not in _WAITS:
         reader.complain(event, f"cannot wait for a {kind_of(definition)} event", "Use a boundary.")
         return PASS_THROUGH
-    if node.pop("cycle", None):
-        reader.complain(event, "waits for a cycle", "Give it a duration or a date.")
-        # A placeholder, so that reading can go on and find the file's other problems.
-        node = {"kind": "timeout", "interrupt": False, "after": "PT0S"}
-    # A token passes this event once, so only a cycle of one round fits. That is a plain delay.
+    # A token passes this event once, at the cycle's first firing. `events` repeats a plain cycle.
+    if cycle := node.pop("cycle", None):
+        node["at"] = cycle
+        if node.pop("cycle_ends"):
+            reader.complain(event, "waits for a cycle that has an end date", "Remove the date.")
     if "every" in node:
-        if node.pop("times") != 1:
-            reader.refuse(event, "a cycle on an intermediate timer", "Use a duration in a loop.")
         node["after"] = node.pop("every")
+        del node["times"]
     # A boundary calls its moment `at`, and a timer node calls it `until`.
     node |= {"kind": _WAITS[node["kind"]], "until": node.pop("at", None)}
     del node["interrupt"]
@@ -77,7 +77,8 @@ def thrower(reader: Reader, event: Element, definition: Element) -> Raw:
         case "message" | "signal":
             return sender(reader, event, definition)
         case "escalation":
-            return {"kind": "escalate", "code": error_code(reader, definition) or "escalation"}
+            code, coded = code_to_throw(reader, definition)
+            return {"kind": "escalate", "code": code or "escalation", "coded": coded}
         case "compensate":
             if not flag(definition, "waitForCompletion", True):
                 reader.refuse(event, "compensation that is not waited for", "Put it on a branch.")
@@ -112,6 +113,7 @@ def sender(reader: Reader, element: Element, definition: Element) -> Raw:
     values = mappings.as_independent_values(reader, element, mappings.INPUTS)
     values |= mappings.listed_variables(reader, elements.extensions(definition, "camunda:in"))
     node = {"kind": "send", "message": options["message"], "broadcast": signal}
+    node["named"] = options["named"]
     if signal:
         declared = reader.find(definition.get("signalRef"))
         scope = "" if declared is None else declared.get("camunda:scope")
@@ -124,8 +126,9 @@ def message(reader: Reader, element: Element, definition: Element) -> Raw:
     reference = definition.get("messageRef") or definition.get("signalRef")
     declaration = reader.find(reference)
     written = name_of(declaration) or ref(reference) or name_of(element) or reader.id(element)
-    if (name := formulas.constant(written)) is None:
-        reader.complain(element, "has a message whose name is computed", "Use a correlation key.")
+    name = formulas.constant(written)
+    named = formulas.expression(reader, written) if name is None else None
+    written = written[:MAX_NAME]
     # Signals and messages both become messages, so `gaps` warns of a name that is in both.
     if kind_of(definition) == "signal":
         reader.signals.setdefault(name or written, element)
@@ -133,36 +136,50 @@ def message(reader: Reader, element: Element, definition: Element) -> Raw:
         reader.messages.add(name or written)
     key = elements.setting(declaration, "zeebe:subscription", "correlationKey")
     match = formulas.exported(reader, key) or formulas.expression(reader, key)
-    return {"message": name or written, "match": match or None}
+    return {"message": name or written, "named": named, "match": match or None}
 
 
-def _catches_any_error(reader: Reader, event: Element, definition: Element) -> bool:
-    """Say whether a catch event takes every error, as it does if its own error has no code.
+def _code_to_catch(reader: Reader, event: Element, definition: Element) -> str | None:
+    """Return the code that an error's or an escalation's catcher takes, or None for any."""
+    if _catches_any(reader, event, definition):
+        return None
+    code, coded = code_to_throw(reader, definition)
+    if coded:
+        reader.complain(event, "catches a code that is computed", "Give it a fixed code, or none.")
+    return code
 
-    The answer is no if an end event, or another boundary on the same activity, also has an error
-    with no code. Such a file tells errors apart by name.
+
+def _catches_any(reader: Reader, event: Element, definition: Element) -> bool:
+    """Say whether a catch event takes every code, as it does if its own declaration has none.
+
+    The answer is no if a throw event, or another boundary on the same activity, also has a
+    declaration with no code. Such a file tells them apart by name.
     """
+    kind = kind_of(definition)
 
     def has_no_code(part: Element) -> bool:
-        error = reader.find(part.get("errorRef"))
-        return error is not None and not error.get("errorCode", "").strip()
+        declaration = reader.find(part.get(f"{kind}Ref"))
+        return declaration is not None and not declaration.get(f"{kind}Code", "").strip()
 
     if not has_no_code(definition):
         return False
     host = reader.find(event.get("attachedToRef"))
     others = [boundary for boundary in reader.boundaries[host] if boundary is not event]
-    others += reader.root.iter("endEvent")
-    errors = (part for other in others for part in other if part.tag == "errorEventDefinition")
-    return not any(map(has_no_code, errors))
+    others += [*reader.root.iter("endEvent"), *reader.root.iter("intermediateThrowEvent")]
+    alike = (part for other in others for part in other if part.tag == definition.tag)
+    return not any(map(has_no_code, alike))
 
 
-def error_code(reader: Reader, definition: Element) -> str | None:
-    """Return the code of an error, escalation or cancel event, falling back on its name or id."""
+def code_to_throw(reader: Reader, definition: Element) -> tuple[str | None, Formula | None]:
+    """Return the code of an error, escalation or cancel event, and any expression that gives it.
+
+    With no fixed code, the declaration's name or id stands for one.
+    """
     if (kind := kind_of(definition)) == "cancel":
-        return CANCEL
+        return CANCEL, None
     reference = definition.get(f"{kind}Ref")
     declaration = reader.find(reference)
     given = "" if declaration is None else declaration.get(f"{kind}Code", "").strip()
-    if (fixed := formulas.constant(given)) is None:
-        reader.complain(definition, "has a code that is computed", "Give it a fixed code.")
-    return fixed or name_of(declaration) or ref(reference) or None
+    fixed = formulas.constant(given)
+    coded = formulas.expression(reader, given) if fixed is None else None
+    return fixed or name_of(declaration) or ref(reference) or None, coded

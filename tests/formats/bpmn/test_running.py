@@ -42,7 +42,8 @@ def test_a_script_is_never_evaluated_and_an_unbound_task_fails_the_check():
 
 
 def test_all_that_is_unsupported_is_refused_in_one_report():
-    body = '<complexGateway id="a"/><adHocSubProcess id="b"/><task id="c" startQuantity="2"/>'
+    body = '<complexGateway id="a"/><task id="c" startQuantity="2"/>'
+    body += '<eventBasedGateway id="b" eventGatewayType="Parallel"/>'
     body += '<task id="d"><multiInstanceLoopCharacteristics behavior="One"/></task>'
     with pytest.raises(DefinitionError) as raised:
         Workflow.from_bpmn(file(body))

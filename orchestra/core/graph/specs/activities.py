@@ -73,6 +73,7 @@ class TaskSpec(ActivitySpec):
     )
 
     kind: Literal["task"]
+    title: Expr | None = None  # Gives each task a name of its own.
     assignee: Expr | None = None
     users: People | None = None
     groups: People | None = None
@@ -121,6 +122,7 @@ class ReceiveSpec(ActivitySpec):
 
     kind: Literal["receive"]
     message: Name
+    named: Expr | None = None  # Gives the message's name, overriding `message`.
     match: Expr | None = None
     keeps: Expr | None = None  # Reads the payload, and gives the variables to set instead of it.
 
@@ -149,3 +151,5 @@ class CallSpec(ActivitySpec):
     outputs: dict[Name, Expr] = {}
     all_inputs: bool = False
     all_outputs: bool = False
+    # The outputs are also taken when the child's error or escalation passes through the call.
+    outputs_with_events: bool = False

@@ -54,6 +54,7 @@ class ListenerSpec(BoundarySpec):
 
     kind: Literal["message"]
     message: Name
+    named: Expr | None = None  # Gives the message's name, overriding `message`.
     match: Expr | None = None
     keeps: Expr | None = None  # Reads the payload, and gives the variables to set instead of it.
 

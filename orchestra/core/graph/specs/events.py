@@ -27,6 +27,7 @@ class SendSpec(NodeSpec):
 
     kind: Literal["send"]
     message: Name
+    named: Expr | None = None  # Gives the message's name, overriding `message`.
     key: Expr | None = None
     values: dict[Name, Expr] = {}
     broadcast: bool = False
@@ -47,6 +48,7 @@ class EscalateSpec(NodeSpec):
 
     kind: Literal["escalate"]
     code: Name
+    coded: Expr | None = None  # Gives the code, overriding `code`.
 
 
 class ConditionSpec(NodeSpec):

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from orchestra.core.graph.fields import Name
+from orchestra.core.graph.fields import Expr, Name
 from orchestra.core.graph.specs.base import NodeSpec, Traits
 from orchestra.core.values.mistakes import Mistake
 
@@ -29,6 +29,7 @@ class EndSpec(NodeSpec):
     kind: Literal["end"]
     terminate: bool = False
     error: Name | None = None
+    coded: Expr | None = None  # Gives the error's code, overriding `error`.
     continue_as_new: bool = False
 
     @model_validator(mode="after")

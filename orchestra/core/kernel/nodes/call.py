@@ -1,14 +1,13 @@
 """A call: a child instance, run in the same turns and under the same lock as its parent."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 from orchestra.core.expressions import EvaluationError
 from orchestra.core.expressions.operators import describe
 from orchestra.core.graph.fields import MAX_NAME
 from orchestra.core.graph.specs import CallSpec
-from orchestra.core.kernel import clocks, compensation, errors, lending, routing
-from orchestra.core.kernel.evaluation import evaluate, inputs_of, mapped
+from orchestra.core.kernel import clocks, compensation, errors, lending, outputs, routing
+from orchestra.core.kernel.evaluation import evaluate, inputs_of
 from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.turn import Turn
@@ -90,18 +89,8 @@ def gather(turn: Turn, token: TokenState, node: CallSpec) -> None:
     """Take a completed child's outputs, or raise its other ending as an error at the call."""
     child = turn.tree.instance(token.child_id)
     if child.status is InstanceStatus.COMPLETED:
-        # Outputs see the child's variables, and none of the caller's.
-        as_the_child = replace(
-            token.instance, variables=child.variables, end_node=child.end_node, memo={}
-        )
-        reader = replace(token, instance=as_the_child, locals={}, from_owners={})
         try:
-            outputs = mapped(turn, reader, node.outputs, "outputs")
-            touched = {name: child.variables[name] for name in (child.set_variables or ())}
-            scope = turn.tree.scope(token)
-            if isinstance(scope, TokenState) and "*" in (scope.private_names or ()):
-                touched = child.variables  # Nothing leaves a sealed scope, whose outputs read it.
-            routing.finish(turn, token, touched | outputs)
+            routing.finish(turn, token, outputs.of(turn, token, node, child))
         except Fault as fault:
             fault.message += " Outputs read the finished child: skip, giving the variables."
             raise
@@ -111,6 +100,8 @@ def gather(turn: Turn, token: TokenState, node: CallSpec) -> None:
     code = f"child_{ending}"
     message = f"The child {child.workflow!r} ({child.id}) is {child.status}."
     alias = child.error_code
+    if alias:
+        outputs.take_with_an_event(turn, [token])
     caught = errors.catch(turn, token, code, message, alias=alias)
     if not (caught or (alias and errors.catch_above(turn, token, alias, message))):
         token.waits_for = Wait.START  # A retry starts a new child.

@@ -61,7 +61,8 @@ def _is_in_a_running_scope(turn: Turn, visit: TokenState, own_scopes: set[UUID])
 
 def _may_go_on(scope: TokenState) -> bool:
     """A function that has let an error out goes on too, if its incident is retried."""
-    return scope.waits_for is Wait.SCOPE or scope.can_be_stopped or scope.failed_since is not None
+    is_a_function_at_work = scope.can_be_stopped or scope.failed_since is not None
+    return scope.waits_for in (Wait.SCOPE, Wait.ITEMS) or is_a_function_at_work
 
 
 def _wait_for_detached(turn: Turn, token: TokenState) -> bool:

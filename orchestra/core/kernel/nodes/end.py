@@ -2,6 +2,7 @@
 
 from orchestra.core.graph.specs import EndSpec
 from orchestra.core.kernel import clocks, closing, continuing, dropping, errors, teardown
+from orchestra.core.kernel.evaluation import name_from
 from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.turn import Turn
@@ -30,7 +31,7 @@ def start(turn: Turn, token: TokenState, node: EndSpec) -> None:
     if node.scope is None:
         token.instance.end_node = node.id
     if node.error:
-        _raise_error(turn, token, node.error)
+        _raise_error(turn, token, name_from(turn, token, node.coded) or node.error)
         return
     # An instance that was stopped must end, so in a cleanup this is a plain end.
     if node.continue_as_new and token.instance.status is not InstanceStatus.CLOSING:

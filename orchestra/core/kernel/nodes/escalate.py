@@ -3,7 +3,8 @@
 from itertools import chain
 
 from orchestra.core.graph.specs import EscalateSpec
-from orchestra.core.kernel import continuing, errors, watching
+from orchestra.core.kernel import continuing, errors, outputs, watching
+from orchestra.core.kernel.evaluation import name_from
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import EventKind, Wait
@@ -11,13 +12,17 @@ from orchestra.core.kernel.vocabulary import EventKind, Wait
 
 def start(turn: Turn, token: TokenState, node: EscalateSpec) -> None:
     """Start the branch of the nearest boundary that catches the escalation, and leave the node."""
-    turn.record(token, EventKind.ESCALATED, code=node.code)
+    code = name_from(turn, token, node.coded) or node.code
+    turn.record(token, EventKind.ESCALATED, code=code)
     turn.push(token, Wait.ROUTE)
+    passed = []
     # In each instance, a catcher of this code wins over a catch-all, which None stands for.
     for here in chain([token], turn.tree.callers(token)):
-        if found := errors.nearest(turn, here, "escalation", [node.code, None]):
+        passed.append(here)
+        if found := errors.nearest(turn, here, "escalation", [code, None]):
             holder, catcher = found
             if not continuing.bars(turn, here, catcher):
+                outputs.take_with_an_event(turn, passed)
                 watching.start_branch(
                     turn, holder, catcher.id, interrupt=catcher.interrupt, inside=catcher.inside
                 )

@@ -10,7 +10,7 @@ from orchestra.core.expressions import EvaluationError
 from orchestra.core.expressions.operators import describe
 from orchestra.core.graph.specs import ListenerSpec, ReceiveSpec
 from orchestra.core.kernel import continuing, own_values, variables, watching
-from orchestra.core.kernel.evaluation import evaluate
+from orchestra.core.kernel.evaluation import evaluate, name_from
 from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.nodes import wait
 from orchestra.core.kernel.state import Scope, TokenState
@@ -34,7 +34,7 @@ def address(tenant: str, name: str, key: str) -> str:
 def start(turn: Turn, token: TokenState, node: ReceiveSpec | ListenerSpec) -> None:
     """Evaluate the key to match, and park the token at the message's address."""
     key = "" if node.match is None else evaluate(turn, token, node.match, as_key)
-    listen(token, node.message, key)
+    listen(token, name_from(turn, token, node.named) or node.message, key)
 
 
 def listen(token: TokenState, name: str, key: str) -> None:

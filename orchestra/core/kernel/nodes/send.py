@@ -4,7 +4,7 @@ from orchestra.core.graph.document import is_release
 from orchestra.core.graph.specs import SendSpec
 from orchestra.core.kernel import clocks
 from orchestra.core.kernel.delta import Listener, Sent
-from orchestra.core.kernel.evaluation import evaluate, mapped
+from orchestra.core.kernel.evaluation import evaluate, mapped, name_from
 from orchestra.core.kernel.nodes import message
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.turn import Turn
@@ -24,12 +24,13 @@ def gather(turn: Turn, token: TokenState, node: SendSpec) -> None:
     """Add the message to the delta, and leave the node."""
     key = "" if node.key is None else evaluate(turn, token, node.key, message.as_key)
     payload = mapped(turn, token, node.values, "variables")
-    turn.record(token, EventKind.MESSAGE_SENT, name=node.message)
+    name = name_from(turn, token, node.named) or node.message
+    turn.record(token, EventKind.MESSAGE_SENT, name=name)
     turn.push(token, Wait.ROUTE)
     # What a design sends starts no instance, so that designs cannot multiply each other's starts.
     starts = not is_release(token.instance.version_id)
     origins = token.instance.passed_on_origins
-    sent = Sent(token.instance.tenant, node.message, key, payload, starts=starts, origins=origins)
+    sent = Sent(token.instance.tenant, name, key, payload, starts=starts, origins=origins)
     if node.broadcast:
         broadcast(turn, token.instance, sent._replace(key=None, family_only=node.family_only))
     else:

@@ -3,11 +3,11 @@
 The watcher carries all that firing needs, so a timer fires whatever has been deployed since. Only
 the next repeat in working time needs code: its calendar.
 
-A cycle is an ISO 8601 repeating interval, such as R3/PT1H. An anchor is what a timeout counts from:
-this arrival, the first arrival at the node in a loop, or the instance's creation.
+A cycle is a cron line or an ISO 8601 repeating interval, such as R3/PT1H. An anchor is what a
+timeout counts from: this arrival, the first arrival in a loop, or the instance's creation.
 """
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from orchestra.core.expressions import EvaluationError
 from orchestra.core.expressions.operators import describe
@@ -19,8 +19,8 @@ from orchestra.core.kernel.nodes import timer
 from orchestra.core.kernel.state import Scope, TokenState
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait
+from orchestra.core.values.cycles import Cycle, next_in, parse_cycle
 from orchestra.core.values.mistakes import Mistake
-from orchestra.core.values.moments import Cycle, parse_cycle
 
 
 def arm(turn: Turn, holder: Scope, node: TimeoutSpec) -> None:
@@ -85,7 +85,10 @@ def _cut_short(turn: Turn, watcher: TokenState, node: TimeoutSpec, cycle: Cycle)
 def _note_cycle(watcher: TokenState, node: TimeoutSpec, cycle: Cycle, fired: int) -> None:
     """Note the period and the repeats on a watcher, unless it interrupts and so fires once."""
     if not node.interrupt:
-        watcher.period = cycle.period
+        if isinstance(cycle.period, timedelta):
+            watcher.period = cycle.period
+        else:
+            watcher.rhythm = cycle.period
         watcher.max_repeats = None if cycle.times is None else fired + cycle.times
         watcher.repeats = fired
 
@@ -127,13 +130,13 @@ def _due(turn: Turn, watcher: TokenState, scope: Scope, node: TimeoutSpec) -> da
     Its anchor says what it counts from: the instance's creation, the first arrival at the node in a
     loop, or by default now.
     """
-    if node.at is not None:
-        return time_of(turn, watcher, node.at)
     since = watcher.instance.created_at if node.anchor == "instance" else turn.now
     if node.anchor == "node":
         # An anchor from an earlier arrival comes later in the dict, and so wins.
         scope.timeout_anchors = {node.id: since, **scope.timeout_anchors}
         since = scope.timeout_anchors[node.id]
+    if node.at is not None:  # It may give a duration, as one in months does.
+        return time_of(turn, watcher, node.at, since)
     return times.later(turn, watcher, node, "every" if node.every else "after", since)
 
 
@@ -157,9 +160,15 @@ def _rearm(turn: Turn, watcher: TokenState) -> bool:
 
     Repeats that were missed in an outage all count towards the limit, though they fire as one.
     """
-    if not (every := watcher.period) or watcher.due_at is None:
+    if watcher.due_at is None:
         return False
-    if watcher.follows_calendar:
+    if rhythm := watcher.rhythm:
+        repeats, due = next_in(rhythm, watcher.due_at, turn.now)
+        if due is None:
+            return False
+    elif not (every := watcher.period):
+        return False
+    elif watcher.follows_calendar:
         repeats, due = times.next_repeat(turn, watcher, turn.node(watcher), "every", watcher.due_at)
     else:
         repeats, due = times.next_elapsed(turn, every, watcher.due_at)

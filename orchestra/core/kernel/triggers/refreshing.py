@@ -5,7 +5,6 @@ are pending stay. A change that cannot be made half way through a visit refuses 
 """
 
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
 
@@ -60,7 +59,7 @@ class Refresher:
         watcher.interrupts = now.interrupt
         if isinstance(now, specs.TimeoutSpec):
             self._timeout(watcher, was, now)
-        elif isinstance(now, specs.ListenerSpec) and _differ(was, now, "message", "match"):
+        elif isinstance(now, specs.ListenerSpec) and _differ(was, now, "message", "named", "match"):
             message.start(self.turn, watcher, now)
         elif isinstance(now, ConditionalSpec) and _differ(was, now, "holds"):
             # The new condition counts as false so far, and so fires if it holds now.
@@ -123,7 +122,7 @@ class Refresher:
             self._task(token, was, now)
         elif isinstance(now, specs.WaitSpec) and token.waits_for is Wait.SIGNAL:
             token.outcomes = list(now.outcomes)
-        elif isinstance(now, specs.ReceiveSpec) and _differ(was, now, "message", "match"):
+        elif isinstance(now, specs.ReceiveSpec) and _differ(was, now, "message", "named", "match"):
             message.start(self.turn, token, now)
 
     def _task(self, token: TokenState, was: specs.NodeSpec, now: specs.TaskSpec) -> None:
@@ -179,7 +178,7 @@ class Refresher:
             return  # It was worked out on arrival, and still holds.
         count = watcher.repeats
         del watcher.period, watcher.max_repeats, watcher.repeats, watcher.anchor
-        del watcher.follows_calendar
+        del watcher.follows_calendar, watcher.rhythm
         if now.cycle:
             timeout.change_cycle(self.turn, watcher, now, count)
             return
@@ -187,7 +186,7 @@ class Refresher:
         if now.anchor == "node" and watcher.due_at:
             # If a loop comes back to the node, the time that is pending now still holds.
             scope = self.turn.tree.scope(watcher)
-            since = watcher.due_at - (now.after or timedelta())
+            since = watcher.due_at - now.after if now.after else self.turn.now
             scope.timeout_anchors = {now.id: since, **scope.timeout_anchors}
         if now.times is not None and count >= now.times:
             teardown.withdraw(self.turn, [watcher])
