@@ -38,7 +38,8 @@ def why_not_callable(graph: Graph, node: object, *, as_a_step: bool) -> tuple[st
 
 def check(draft: Draft, graph: Graph) -> Iterator[Problem]:
     for id, spec in graph.nodes.items():
-        if spec.kind == "function":
+        # A function that is read from a file has no code until a handler is bound.
+        if spec.kind == "function" and (id, "run") in draft.bindings:
             for verb, node in _calls_in(draft.bindings[id, "run"]):
                 if wrong := why_not_callable(graph, node, as_a_step=verb == "run"):
                     yield Problem(id, f"{id!r} cannot {verb} it: {wrong[0]}.", wrong[1])

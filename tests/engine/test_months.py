@@ -6,7 +6,9 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from orchestra import engine
+from orchestra import Workflow, engine
+from orchestra.definition.catalogue import catalogue
+from orchestra.formats.bpmn import writing
 from orchestra.testing import Driver
 from tests.helpers import DAY, complete
 
@@ -61,3 +63,12 @@ def test_a_functions_sleep(flow, workflows):
     instance = engine.start(flow)
     workflows.advance(40 * DAY)
     assert firings(instance) == [at(2, 28)]
+
+
+def test_an_export_keeps_the_months(flow):
+    wait = flow.begin.then(flow.timer("timer", after="P1M")).then(flow.task("task", due="P1Y"))
+    wait.every("P1M", times=3).then(flow.end("reminded"))
+    wait.after("P6M").then(flow.end("late"))
+    graph = catalogue.find("w").graph
+    Workflow.from_bpmn(writing.export(graph, "w", {}), replace=True)
+    assert catalogue.find("w").graph.nodes == graph.nodes

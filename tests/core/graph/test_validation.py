@@ -40,7 +40,7 @@ async def coroutine(ctx):
     ("node", "message"),
     [
         (lambda f: f.timer("t"), "needs exactly one time"),
-        (lambda f: f.timer("t", after="P1M"), "months or years"),
+        (lambda f: f.task("t", claim_timeout="P1M"), "months or years"),
         (lambda f: f.timer("t", after="-PT1S"), "is negative"),
         (lambda f: f.timer("t", after="P9999999999999D"), "not a duration"),
         (lambda f: f.timer("t", after=5), "5 is not a duration"),
