@@ -1,9 +1,11 @@
-"""Checking the nodes that a function calls, as far as its source shows them."""
+"""Checking the calls of a function, as far as its source shows them."""
 
 import ast
 import inspect
 import textwrap
 from collections.abc import Callable, Iterator
+from pathlib import PurePath
+from types import FunctionType
 from typing import Any
 
 from orchestra.core.graph.draft import Draft
@@ -40,31 +42,65 @@ def check(draft: Draft, graph: Graph) -> Iterator[Problem]:
     for id, spec in graph.nodes.items():
         # A function that is read from a file has no code until a handler is bound.
         if spec.kind == "function" and (id, "run") in draft.bindings:
-            for verb, node in _calls_in(draft.bindings[id, "run"]):
-                if wrong := why_not_callable(graph, node, as_a_step=verb == "run"):
-                    yield Problem(id, f"{id!r} cannot {verb} it: {wrong[0]}.", wrong[1])
+            for source in _with_its_helpers(draft.bindings[id, "run"]):
+                for verb, node in source.calls_of_nodes():
+                    if wrong := why_not_callable(graph, node, as_a_step=verb == "run"):
+                        yield Problem(id, f"{id!r} cannot {verb} it: {wrong[0]}.", wrong[1])
+                for name, line in source.dropped_coroutines():
+                    message = f"{id!r} calls {name}() at {line}, and never awaits it."
+                    yield Problem(id, message, "Await it, or give it to ctx.start.")
 
 
-def _calls_in(function: Callable[..., Any]) -> Iterator[tuple[str, Node[Any]]]:
-    """Yield "run" or "ask", with the node, for each call whose node is a global or a free name."""
-    function = inspect.unwrap(function)
-    try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
-        free = inspect.getclosurevars(function).nonlocals
-    except (OSError, TypeError, SyntaxError, ValueError):  # Each call is checked when it is made.
-        return
-    names = {**function.__globals__, **free}
-    own = {
-        one.id
-        for one in ast.walk(tree)
-        if isinstance(getattr(one, "ctx", 0), ast.Store) and isinstance(one, ast.Name)
-    }
-    own |= {one.arg for one in ast.walk(tree) if isinstance(one, ast.arg)}
-    context = next(iter(inspect.signature(function).parameters), "")
-    for call in ast.walk(tree):
-        match call:
-            case ast.Call(
-                func=ast.Attribute(value=ast.Name(id=receiver), attr="run" | "ask" as verb),
-                args=[ast.Name(id=name), *_],
-            ) if receiver == context and name not in own and isinstance(names.get(name), Node):
-                yield verb, names[name]
+class _Source:
+    """The syntax of an `async def`, and what its global and free names stand for."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        lines, self._first_line = inspect.getsourcelines(function)
+        self._file = "/".join(PurePath(function.__code__.co_filename).parts[-2:])
+        self._nodes = list(ast.walk(ast.parse(textwrap.dedent("".join(lines)))))
+        self._context = next(iter(inspect.signature(function).parameters), "")
+        own = {one.arg for one in self._nodes if isinstance(one, ast.arg)}
+        own |= {one.name for one in self._nodes if isinstance(one, ast.FunctionDef)}
+        names = [one for one in self._nodes if isinstance(one, ast.Name)]
+        own |= {one.id for one in names if isinstance(one.ctx, ast.Store)}
+        outer = function.__globals__ | dict(inspect.getclosurevars(function).nonlocals)
+        used = {one.id for one in names} - own
+        self._outer = {name: outer[name] for name in sorted(used) if name in outer}
+        self._inner = {
+            one.name for one in self._nodes if isinstance(one, ast.AsyncFunctionDef)
+        } - own
+        self.helpers = {name: one for name, one in self._outer.items() if _is_async(one)}
+
+    def calls_of_nodes(self) -> Iterator[tuple[str, Node[Any]]]:
+        """Yield "run" or "ask" and the node, for each call of a global or a free name."""
+        for call in self._nodes:
+            match call:
+                case ast.Call(
+                    func=ast.Attribute(value=ast.Name(id=receiver), attr="run" | "ask" as verb),
+                    args=[ast.Name(id=name), *_],
+                ) if receiver == self._context and isinstance(self._outer.get(name), Node):
+                    yield verb, self._outer[name]
+
+    def dropped_coroutines(self) -> Iterator[tuple[str, str]]:
+        """Yield the name and the line of each `async def` that is called as a whole statement."""
+        for statement in self._nodes:
+            match statement:
+                case ast.Expr(value=ast.Call(func=ast.Name(id=name)), lineno=number):
+                    if name in self.helpers or name in self._inner:
+                        yield name, f"{self._file}:{self._first_line + number - 1}"
+
+
+def _is_async(value: object) -> bool:
+    return type(value) is FunctionType and inspect.iscoroutinefunction(value)
+
+
+def _with_its_helpers(function: Callable[..., Any]) -> Iterator[_Source]:
+    """Yield the source of a function, and of each `async def` that it leads to by name."""
+    functions = [inspect.unwrap(function)]
+    for one in functions:
+        try:
+            source = _Source(one)
+        except (OSError, TypeError, SyntaxError, ValueError):  # Each call is checked as it is made.
+            continue
+        yield source
+        functions += [helper for helper in source.helpers.values() if helper not in functions]

@@ -215,3 +215,20 @@ def test_a_stub_takes_the_steps_arguments_and_gives_its_types(flow, workflows):
     workflows.drain()
     assert result_of(instance) == "Because."
     assert stub.call_args.args[1:] == ("Why?",)
+
+
+def test_the_check_finds_a_helper_that_is_never_awaited(flow, db):
+    step = echo(flow)
+
+    async def charge(ctx):
+        await ctx.run(step, 1)
+
+    async def check_out(ctx):
+        charge(ctx)
+
+    async def main(ctx):
+        await check_out(ctx)
+
+    line = check_out.__code__.co_firstlineno + 1
+    with pytest.raises(DefinitionError, match=rf"charge\(\) at .*py:{line}, and never awaits"):
+        start(flow, main)
