@@ -94,6 +94,7 @@ class Declaration:
         draft = self.draft
         draft.freeze()
         draft.check_async_functions()
+        draft.check_texts()
         draft.problems.extend(self.requests.check(draft))
         if self.lane is not None:
             draft.problems.extend(limits.check_lane(self.lane))

@@ -39,6 +39,6 @@ def check_lane(lane: object) -> Iterator[Problem]:
         yield Problem("", f"{show(name)} cannot name a lane.", "Give printable text.")
     if lane.key is not None and not callable(lane.key):
         try:
-            expressions.parse(str(lane.key))
+            expressions.checked(str(lane.key))
         except Mistake as mistake:
             yield Problem("", f"The lane has a bad key: {mistake}.", mistake.hint)

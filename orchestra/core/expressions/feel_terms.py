@@ -31,8 +31,6 @@ class _RecordedVariables(Mapping[str, Any]):
 
 def parse(text: str) -> Term:
     expression = feel.parse(text)
-    if unknown := expression.unknown_functions:
-        raise Mistake(f"FEEL has no function {min(unknown)!r}", "Check how it is spelt.")
 
     def value(reading: Reading) -> Any:
         try:
@@ -47,4 +45,6 @@ def parse(text: str) -> Term:
         except (feel.Stopped, Mistake) as error:
             raise EvaluationError(str(error).rstrip(".")) from None
 
-    return Term(value)
+    term = Term(value)
+    term.wrong_call = expression.wrong_call(camunda=True)
+    return term

@@ -1,6 +1,7 @@
 """Chooses an expression's parser. One from a file is stored with a tag, as in `feel: a[1]`."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
@@ -33,6 +34,26 @@ def parse(text: str) -> Term:
         with suppress(Mistake):  # A variable may be named after a JUEL keyword, such as `empty`.
             return parser.parse(untagged(text))
         raise
+
+
+def checked(text: str) -> Term:
+    """Parse an expression of a new definition. Unlike `parse`, refuse every wrong call too."""
+    term = parse(text)
+    if mistake := term.wrong_call:
+        # The term is cached, so its own exception would gather a traceback with each raise.
+        raise Mistake(str(mistake), mistake.hint)
+    return term
+
+
+def wrong_calls_in(text: str) -> Iterator[Mistake]:
+    """Yield the mistake of each `${…}` in a text for people that calls a function wrongly."""
+    for placeholder in PLACEHOLDER.findall(text):
+        try:
+            checked(placeholder)
+        except parser.BadSyntax:
+            continue  # It may not be meant as an expression at all.
+        except Mistake as mistake:
+            yield mistake
 
 
 def untagged(text: str) -> str:

@@ -125,7 +125,9 @@ class Builder(Transformer[Token, Term]):
             def compare_two(reading: Reading) -> bool:
                 return self._compare(reading, sign, left.value(reading), right.value(reading))
 
-            return Term(compare_two, left, right, operator=sign)
+            term = Term(compare_two, left, right, operator=sign)
+            term.argument_name = left.path if spelt == ["="] and not left.parts else ""
+            return term
 
         def value(reading: Reading) -> bool:
             values = [side.value(reading) for side in sides]
@@ -163,6 +165,13 @@ class Builder(Transformer[Token, Term]):
         return terms.member(owner, key, f"[{key.path or '…'}]")
 
     def call(self, name: str, *arguments: Term) -> Term:
+        term = self._call(name, *arguments)
+        if named := next((each.argument_name for each in arguments if each.argument_name), ""):
+            hint = "Give the arguments in order, with no names. To compare, write ==."
+            term.wrong_call = Mistake(f"{name}() has no argument named {named!r}", hint)
+        return term
+
+    def _call(self, name: str, *arguments: Term) -> Term:
         """Build a call to a built-in function, after checking its name and its arguments."""
         counts = {key: count for key, (_, count) in FUNCTIONS.items()} | {"now": 0, "defined": 1}
         if name not in counts:

@@ -64,6 +64,9 @@ class Term:
         self.parts = parts
         self.path = path  # For a variable or a member of one, its spelling, as in "order.total".
         self.operator = operator  # "and", "or", or the sign of a comparison. Otherwise empty.
+        # A mistake that the check reports, but that a stored version may hold and must still load.
+        self.wrong_call: Mistake | None = next((p.wrong_call for p in parts if p.wrong_call), None)
+        self.argument_name = ""  # For `name = value`, which looks like an argument by name.
         self.size: int = 1 + sum(part.size for part in parts)
         self.depth: int = 1 + max((part.depth for part in parts), default=0)
         if self.depth > MAX_DEPTH:

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError, create_model
 from orchestra.core.graph import fingerprints, validation
 from orchestra.core.graph.document import FORMAT, Document, Flow, Options
 from orchestra.core.graph.draft import Draft
-from orchestra.core.graph.fields import Raw
+from orchestra.core.graph.fields import FROM_A_DRAFT, Raw
 from orchestra.core.graph.graph import Graph
 from orchestra.core.graph.problems import Problem
 from orchestra.core.graph.specs import AnySpec, BoundarySpec, KnownSpec, NodeSpec
@@ -32,7 +32,7 @@ def compile_draft(
 
     def checked(schema: Any, raw: Raw, node: str, where: str) -> Any:
         try:
-            return _adapter(schema).validate_python(raw)
+            return _adapter(schema).validate_python(raw, context=FROM_A_DRAFT)
         except ValidationError as error:
             problems.extend(_explain(error, raw, node, where))
             return None

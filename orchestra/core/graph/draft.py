@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from orchestra.core.expressions import wrong_calls_in
 from orchestra.core.graph.document import flow_id
 from orchestra.core.graph.fields import Function, Raw
 from orchestra.core.graph.picture import Picture
@@ -149,6 +150,16 @@ class Draft:
             if inspect.iscoroutinefunction(function) and not is_job:
                 hint = "Add background=True." if role == "run" else "Write a plain function."
                 self.complain(node, f"{node!r} is given an async function to run inline.", hint)
+
+    def check_texts(self) -> None:
+        """Record a problem for each wrong call in a `${…}` of a description or a notice.
+
+        A drawn workflow is left out: a file's documentation may quote another engine's code.
+        """
+        for id, text in () if self.picture else self.descriptions.items():
+            # A lazy translation cannot be read yet.
+            for mistake in wrong_calls_in(text) if isinstance(text, str) else ():
+                self.complain(id, f"The text of {id!r} has a bad call: {mistake}.", mistake.hint)
 
     def complain(self, node: str, message: str, hint: str) -> None:
         """Record a mistake at a node, for compiling to report with all the others."""

@@ -4,7 +4,7 @@ import json
 from datetime import timedelta
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationInfo
 
 from orchestra.core import expressions, values
 from orchestra.core.values import codec
@@ -12,6 +12,8 @@ from orchestra.core.values.durations import parse_duration, parse_period
 from orchestra.core.values.mistakes import Mistake, show
 from orchestra.exceptions import InvalidInput
 
+# The context in which a draft is validated. It is held to more than a stored version is.
+FROM_A_DRAFT = "draft"
 MAX_NAME = 200
 
 
@@ -39,10 +41,10 @@ def _name(value: object) -> str:
     return str.__str__(value)
 
 
-def _expression(value: object) -> object:
+def _expression(value: object, info: ValidationInfo) -> object:
     """Return the value if it is an expression that parses or a `Function`, or raise `Mistake`."""
     if isinstance(value, str):
-        expressions.parse(value)
+        (expressions.checked if info.context == FROM_A_DRAFT else expressions.parse)(value)
     elif not isinstance(value, Function | dict):
         # A dict is a `Function` as a stored document has it.
         raise Mistake(f"{show(value)} is not an expression", "Give text or a function of Context.")

@@ -35,7 +35,7 @@ def is_feel(language: str) -> bool:
 def mistake_in(text: str) -> Mistake | None:
     """Return the error that parsing an expression raises, or None if it parses."""
     try:
-        expressions.parse(text)
+        expressions.checked(text)
     except Mistake as mistake:
         return mistake
     return None

@@ -154,7 +154,9 @@ class BoxReader:
             # The entry's own name is hidden from its text, so that `a - b` can define "a - b".
             within = cells if element.find("literalExpression") is None else cells.defining(name)
             entries.append(_named(variable, self.inside(element, within), cells))
-            cells = cells.knowing([name])
+            cells = cells.knowing_functions(
+                {name: parameters_of(element.find("functionDefinition"))}
+            )
         return nodes.Context(tuple(entries))
 
     def function(self, box: Element, cells: Cells) -> Node:
@@ -179,7 +181,12 @@ class BoxReader:
             cells.refuse("An invocation names no function.")
             return NULL
         # The called box's declared type is not applied, since it may describe the call's result.
-        return nodes.Call(self.readers[called[0].tag](called[0], cells), (), tuple(arguments))
+        function = self.readers[called[0].tag](called[0], cells)
+        if isinstance(function, nodes.Name):
+            # The boxes of the arguments have been checked already.
+            names_only = tuple((name, NULL) for name, _ in arguments)
+            cells.check_calls([nodes.Call(function, (), names_only)], "An invocation")
+        return nodes.Call(function, (), tuple(arguments))
 
     def conditional(self, box: Element, cells: Cells) -> Node:
         condition, then, otherwise = (self.child(box, tag, cells) for tag in ("if", "then", "else"))
@@ -204,6 +211,13 @@ class BoxReader:
         if not self.boxes_in(box.find(tag)):
             cells.refuse(f"A <{box.tag}> has no expression for its <{tag}>.")
         return self.inside(box.find(tag), cells)
+
+
+def parameters_of(function: Element | None) -> tuple[str, ...] | None:
+    """Return the names of the parameters of a function's box, or None if there is no such box."""
+    if function is None:
+        return None
+    return tuple(parameter.get("name", "") for parameter in function.findall("formalParameter"))
 
 
 def _named(variable: Element, node: Node, cells: Cells) -> tuple[str, Node]:

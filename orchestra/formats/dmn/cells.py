@@ -1,15 +1,16 @@
 """Reading the text of one cell, in whichever language it is written."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Self
 from xml.etree.ElementTree import Element
 
 from orchestra.core.expressions import feel
 from orchestra.core.expressions.feel import nodes
-from orchestra.core.expressions.feel.expressions import find_unknown_functions
+from orchestra.core.expressions.feel.calls import Functions, wrong_calls
 from orchestra.core.expressions.feel.nodes import Node
 from orchestra.core.expressions.feel.types import Type
 from orchestra.core.values.mistakes import Mistake
@@ -19,6 +20,7 @@ from orchestra.formats.dmn.model import Part
 from orchestra.formats.dmn.xml import Dialect, text_of
 
 NULL = nodes.Literal(None)
+MAX_WRONG_CALLS = 5  # How many are reported for one cell.
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Cells:
     # FEEL's parser needs these names to tell where a name with a keyword or a symbol in it ends.
     members: frozenset[str]  # The names of every entry, column and component in the file.
     in_scope: frozenset[str] = frozenset()
+    functions: Functions = field(default_factory=dict)  # What is known of the names in scope.
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -40,7 +43,12 @@ class Cells:
 
     def knowing(self, names: Iterable[str]) -> Self:
         """Return a reader for which these names are in scope too."""
-        return replace(self, in_scope=self.in_scope.union(names))
+        return self.knowing_functions(dict.fromkeys(names))
+
+    def knowing_functions(self, functions: Functions) -> Self:
+        """As `knowing`, with the parameters of each name that is known to hold a function."""
+        in_scope = self.in_scope.union(functions)
+        return replace(self, in_scope=in_scope, functions={**self.functions, **functions})
 
     def defining(self, name: str) -> Self:
         """Return a reader that does not know `name`, for the cell that defines that name.
@@ -93,10 +101,33 @@ class Cells:
     def listed_values(self, element: Element | None, where: str) -> feel.UnaryTests | None:
         """Read the values that a column allows, which are FEEL in every dialect."""
         try:
-            return feel.parse_tests(text, self.names) if (text := text_of(element)) else None
+            listed = feel.parse_tests(text, self.names) if (text := text_of(element)) else None
         except Mistake as mistake:
             self.warn(f"{where} are ignored: {mistake}.")
             return None
+        for wrong_call in self._wrong_calls(listed.tests if listed else ()):
+            self.warn(f"{where}: {wrong_call}. {wrong_call.hint}")
+        return listed
+
+    def check_calls(self, trees: Sequence[Node], where: str) -> None:
+        """Report each call that has a wrong name or wrong arguments."""
+        for mistake in self._wrong_calls(trees):
+            if self.dialect is Dialect.STANDARD:  # The standard says what such a call gives.
+                self.warn(f"{where}: {mistake}, so the call gives null. {mistake.hint}")
+            else:  # It is a slip or a plug-in of that engine, and not meant to give null.
+                self.refuse(f"{where}: {mistake}. {mistake.hint}")
+
+    def _wrong_calls(self, trees: Sequence[Node]) -> Iterator[Mistake]:
+        camunda = self.dialect.is_camunda
+        found = (
+            each for tree in trees for each in wrong_calls(tree, self._callable, camunda=camunda)
+        )
+        return islice(found, MAX_WRONG_CALLS)
+
+    @cached_property
+    def _callable(self) -> Functions:
+        """The names that may hold a function. A filter sees members, and so may a later table."""
+        return {**dict.fromkeys(self.members), **self.functions}
 
     def _is_juel(self, element: Element) -> bool:
         """Whether a cell is in JUEL and not FEEL. Raise `Mistake` for any other language."""
@@ -133,11 +164,7 @@ class Cells:
 
     def _check_names(self, trees: Sequence[Node], where: str) -> None:
         """Report the functions and variables that a cell uses, but that do not exist here."""
-        for name in sorted(find_unknown_functions(trees) - self.names):
-            if self.dialect is Dialect.STANDARD:
-                self.warn(f"{where}: there is no function {name!r}, so the call gives null.")
-            else:  # It is probably a plug-in of that engine, and not meant to give null.
-                self.refuse(f"{where}: there is no function {name!r}.")
+        self.check_calls(trees, where)
         if self.dialect is Dialect.CAMUNDA_8 and any("camunda" in t.mentions for t in trees):
             self.warn(
                 f"{where} reads 'camunda', which only Camunda's cluster provides."

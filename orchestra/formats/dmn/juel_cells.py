@@ -52,10 +52,13 @@ def parse_test(text: str, *, omits_input: bool) -> Node:
 def _parse(source: str, as_written: str) -> Term:
     """Parse `source` as JUEL. A syntax error quotes `as_written`, the cell's own text."""
     try:
-        return parser.parse(source)
+        term = parser.parse(source)
     except BadSyntax:
         hint = "Write the cell in FEEL, or compute the value in an earlier step."
         raise Mistake(f"{show(as_written)} is not JUEL of a kind that can run here", hint) from None
+    if term.wrong_call:
+        raise term.wrong_call
+    return term
 
 
 @dataclass

@@ -7,10 +7,11 @@ and decision services.
 from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
 
+from orchestra.core.expressions.feel.calls import Functions
 from orchestra.core.expressions.feel.types import ANY, Type
 from orchestra.exceptions import DefinitionError
 from orchestra.formats.dmn import java
-from orchestra.formats.dmn.boxes import BoxReader, Function
+from orchestra.formats.dmn.boxes import BoxReader, Function, parameters_of
 from orchestra.formats.dmn.cells import Cells
 from orchestra.formats.dmn.declared import Typed
 from orchestra.formats.dmn.fingerprints import set_fingerprints
@@ -34,10 +35,13 @@ def read(models: list[Model]) -> list[Decision]:
     read_types(models)
     by_id = {model: _read_parts(model) for model in models}
     for model in models:
-        names = _member_names(model)
         for part in model.parts:
             _link(part, by_id)
-            _read_logic(part, Cells(part, names).knowing(_required_names(part)))
+    for model in models:
+        names = _member_names(model)
+        for part in model.parts:
+            cells = Cells(part, names).knowing(_required_names(part))
+            _read_logic(part, cells.knowing_functions(_required_functions(part)))
             # Only now that the logic has been read is it known what was left unread.
             part.own_warnings[:0] = leftovers(part.element)
         model.warnings += leftovers(model.root, skip=frozenset(_PARTS))
@@ -116,6 +120,21 @@ def _required_names(part: Part) -> Iterable[str]:
     if isinstance(part, KnowledgeModel):
         # A function may call itself.
         yield part.variable
+
+
+def _required_functions(part: Part) -> Functions:
+    """Return the parameters of each function of its own file that a part may call, by name."""
+    functions: dict[str, tuple[str, ...] | None] = {}
+    for each in (*part.requires, part):
+        if each.model is part.model and isinstance(each, KnowledgeModel):
+            functions[each.variable] = parameters_of(each.element.find("encapsulatedLogic"))
+        elif each.model is part.model and isinstance(each, Service):
+            functions[each.variable] = tuple(input_.variable for input_ in each.inputs)
+        elif each is not part and each.model is part.model and isinstance(each, Decision):
+            # Some engines read a decision by its id.
+            parameters = parameters_of(each.element.find("functionDefinition"))
+            functions |= {each.variable: parameters, each.id: parameters}
+    return functions
 
 
 def _read_logic(part: Part, cells: Cells) -> None:

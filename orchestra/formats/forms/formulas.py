@@ -103,9 +103,8 @@ ALWAYS = constant(True)
 def from_feel(source: str) -> Formula:
     """Parse FEEL into a formula, which raises `Unworkable` if its evaluation is stopped."""
     expression = feel.parse(source.strip().removeprefix("="))
-    if expression.unknown_functions:
-        name = min(expression.unknown_functions)
-        raise Mistake(f"there is no function {name!r}", "Use one of FEEL's own.")
+    if mistake := expression.wrong_call():
+        raise mistake
 
     def evaluate(scope: Scope) -> Any:
         zone = timezone.get_current_timezone()
@@ -124,7 +123,7 @@ def from_juel(source: str) -> Formula:
     The formula gives None if its evaluation fails, so that an unset variable does not stop the form
     from being shown. Past the expression's or the form's budget, it raises `Unworkable`.
     """
-    term = expressions.parse(expressions.JUEL + source)
+    term = expressions.checked(expressions.JUEL + source)
 
     def evaluate(scope: Scope) -> Any:
         zone = timezone.get_current_timezone()

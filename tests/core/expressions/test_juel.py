@@ -47,6 +47,13 @@ def in_dmn(text):
         ("items == name", False),
         ("nothing <= nothing", True),
         ("-nothing", 0),
+        ("nothing / nothing", 0),
+        ("nothing mod nothing", 0),
+        ("items[-0.5]", 1),
+        ("items[1.9]", 2),
+        ("one * .5", 0.5),
+        ("'\u00a0a '.trim()", "\u00a0a"),
+        ("'é\U0001f600'.length()", 3),
         ("'1' + ''", 1),
         ("name + '!'", "Ann!"),
         ("-7 mod 2", -1),
@@ -66,7 +73,14 @@ def test_an_expression_has_one_value(evaluate, text, expected):
 @pytest.mark.parametrize("evaluate", [in_bpmn, in_dmn])
 @pytest.mark.parametrize(
     "text",
-    ["unset", "items.size", "not one == 1", "name > 1", "date:addDate(order.due, 9000, 0, 0)"],
+    [
+        "unset",
+        "nothing.equals('a')",
+        "items.size",
+        "not one == 1",
+        "name > 1",
+        "date:addDate(order.due, 9000, 0, 0)",
+    ],
 )
 def test_an_error_is_one_everywhere(evaluate, text):
     with pytest.raises((EvaluationError, DecisionError)):

@@ -1,28 +1,28 @@
 """Parsed expressions and unary tests, ready to be evaluated any number of times."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 from typing import Any
 
 from orchestra.core.expressions.feel import nodes
+from orchestra.core.expressions.feel.calls import wrong_calls
 from orchestra.core.expressions.feel.evaluation import check_result, evaluating
-from orchestra.core.expressions.feel.functions import BUILT_IN
 from orchestra.core.expressions.feel.nodes import INPUT, Node
 from orchestra.core.expressions.feel.parser import parse_tree
 from orchestra.core.expressions.feel.scopes import Scope, Variables
 from orchestra.core.expressions.feel.values import Value, any_true
+from orchestra.core.values.mistakes import Mistake
 
 
 @dataclass(frozen=True, eq=False)
 class Expression:
     tree: Node
 
-    @property
-    def unknown_functions(self) -> frozenset[str]:
-        """The functions that the expression calls, but that are not built in or defined in it."""
-        return find_unknown_functions([self.tree])
+    def wrong_call(self, *, camunda: bool = False) -> Mistake | None:
+        """Return the mistake in the first call that has a wrong name or wrong arguments, if any."""
+        return next(wrong_calls(self.tree, {}, camunda=camunda), None)
 
     def evaluate(
         self,
@@ -80,14 +80,3 @@ def parse_tests(text: str, names: frozenset[str] = frozenset()) -> UnaryTests:
         case [nodes.Call(nodes.Name("not"), negated)] if negated:
             return UnaryTests(negated, negated=True)
     return UnaryTests(tests)
-
-
-def find_unknown_functions(trees: Iterable[Node]) -> frozenset[str]:
-    """Return the functions that the trees call, but that are not built in or defined in them."""
-    called, defined = set(), set(BUILT_IN)
-    for tree in trees:
-        for node in tree.walk():
-            defined.update(node.defines())
-            if isinstance(node, nodes.Call) and isinstance(node.function, nodes.Name):
-                called.add(node.function.name)
-    return frozenset(called - defined)

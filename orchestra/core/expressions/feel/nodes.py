@@ -70,7 +70,7 @@ class Node(ABC):
     def defines(self) -> Iterable[str]:
         """Return the names that this node binds for the nodes below it, such as a loop's item.
 
-        By default there are none. The check for unknown functions counts these names as defined.
+        By default there are none. The check of calls counts these names as defined.
         """
         return ()
 

@@ -15,6 +15,7 @@ from orchestra.core.expressions.operators import describe, kind
 from orchestra.core.expressions.terms import Reading
 
 _COST_OF_A_PIECE = 100  # What the budget is charged for each piece that a text is split into.
+_CONTROL_CHARACTERS_AND_SPACE = "".join(map(chr, range(33)))  # All that Java's `trim()` removes.
 
 
 def _text(value: Any) -> str:
@@ -33,7 +34,16 @@ def _number(value: Any) -> Any:
 
 def _size(value: Any) -> int:
     """Return the length of a string, a list or a dict. `_text` raises for any other value."""
-    return len(value if isinstance(value, str | list | dict) else _text(value))
+    if isinstance(value, list | dict) or (isinstance(value, str) and value.isascii()):
+        return len(value)
+    # Java counts in UTF-16, in which an emoji is two characters.
+    return len(_text(value).encode("utf-16-le", "surrogatepass")) // 2
+
+
+def _equals(left: Any, right: Any) -> bool:
+    if left is None:
+        raise EvaluationError("null has no method equals()")
+    return _contains([left], right)
 
 
 def _keys(items: list[Any]) -> list[Hashable]:
@@ -118,7 +128,7 @@ def _split(text: str) -> list[str]:
 FUNCTIONS: dict[tuple[str, int], Callable[..., Any]] = {
     (".contains", 2): _contains,
     (".endsWith", 2): lambda text, end: _text(text).endswith(_text(end)),
-    (".equals", 2): lambda left, right: _contains([left], right),
+    (".equals", 2): _equals,
     (".equalsIgnoreCase", 2): lambda left, right: _text(left).lower() == _text(right).lower(),
     (".isEmpty", 1): lambda value: not _size(value),
     (".length", 1): _size,
@@ -126,7 +136,7 @@ FUNCTIONS: dict[tuple[str, int], Callable[..., Any]] = {
     (".startsWith", 2): lambda text, start: _text(text).startswith(_text(start)),
     (".toLowerCase", 1): lambda text: _text(text).lower(),
     (".toUpperCase", 1): lambda text: _text(text).upper(),
-    (".trim", 1): lambda text: _text(text).strip(),
+    (".trim", 1): lambda text: _text(text).strip(_CONTROL_CHARACTERS_AND_SPACE),
     ("collection:allOf", 2): lambda *sides: all(_memberships(*sides)),
     ("collection:anyOf", 2): lambda *sides: any(_memberships(*sides)),
     ("collection:noneOf", 2): lambda *sides: not any(_memberships(*sides)),

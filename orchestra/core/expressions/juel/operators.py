@@ -80,6 +80,8 @@ def calculate(sign: str, left: Any, right: Any) -> Any:
 
     Other operands, such as texts to join or dates, follow the rules of orchestra's own language.
     """
+    if left is None and right is None:
+        return 0  # Even for a division.
     numbers = as_number(left), as_number(right)
     if {*map(kind, numbers)} != {"number"} or (sign == "+" and _are_to_be_joined(left, right)):
         return operators.calculate(sign, left, right)

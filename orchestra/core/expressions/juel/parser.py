@@ -39,7 +39,7 @@ GRAMMAR = (
      | "@" -> cell_input
 %override COMPARE: /[<>]=?|(not\s+in|in|lt|le|gt|ge)\b/
 %override TIMES: /\/\/|[*\/%]|(div|mod)\b/
-%override NUMBER: /[0-9]+(_[0-9]+)*(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?/
+%override NUMBER: /([0-9]+(_[0-9]+)*(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?/
 EQUALS: /[=!]?=|(is\s+not|is|eq|ne)\b/
 PREFIXED_NAME.2: /(collection:\w+|date:(now|\w+Date))(?=\()/
 _EMPTY.2: /empty\b/
@@ -85,7 +85,7 @@ class _Member(Term):
             if isinstance(container, list) and name and kind(as_number(name)) == "number":
                 name = as_number(name)
             if isinstance(container, list) and kind(name) == "number":
-                if not 0 <= name < len(container):
+                if not -1 < name < len(container):  # Java cuts off a fraction.
                     return None
                 name = int(name)
             elif isinstance(container, dict) and kind(name) == "number":
@@ -191,7 +191,7 @@ class _Builder(parser.Builder):
     def method(self, owner: Term, name: Token, *arguments: Term) -> Term:
         return self.call(f".{name}", owner, *arguments)
 
-    def call(self, name: str, *arguments: Term) -> Term:
+    def _call(self, name: str, *arguments: Term) -> Term:
         """Build a call to a Java method, a Flowable function or one of orchestra's own."""
         name = OLDER_NAMES.get(name, str(name))
         if function := FUNCTIONS.get((name, len(arguments))):
@@ -199,6 +199,9 @@ class _Builder(parser.Builder):
                 # A `date:` function takes the `Reading` first, for the clock and the time zone.
                 arguments = (Term(lambda reading: reading), *arguments)
             return terms.applied(function, *arguments)
+        if counts := [count - name.startswith(".") for known, count in FUNCTIONS if known == name]:
+            given = len(arguments) - name.startswith(".")
+            raise Mistake(f"{name}() is given {given} arguments", f"It takes {counts[0]}.")
         if not name.isidentifier():
             hint = "Compute the value in an earlier step."
             raise Mistake(f"the call to {name}() is Java code, which cannot run here", hint)
@@ -208,5 +211,5 @@ class _Builder(parser.Builder):
             return terms.built(lambda *parts: "".join(map(as_text, parts)), *arguments)
         if name == "defined":
             arguments = tuple(map(_strict, arguments))
-        term: Term = super().call(name, *arguments)
+        term: Term = super()._call(name, *arguments)
         return term

@@ -155,7 +155,7 @@ def test_bad_syntax_gets_a_hint(text, hint):
 
 def test_unknown_functions():
     expression = feel.parse("{f: function(g) g(1), r: f(abs) + price(count(x))}")
-    assert expression.unknown_functions == {"price"}
+    assert str(expression.wrong_call()) == "there is no function 'price'"
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ overloads.
 """
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import DivisionByZero, InvalidOperation
 from typing import Any, TypeVar, get_args, get_origin
@@ -38,6 +38,23 @@ class _Overload:
     def takes_any_number(self) -> bool:
         kinds = (parameter.kind for parameter in self.parameters.values())
         return self.gathers or inspect.Parameter.VAR_POSITIONAL in kinds
+
+    @property
+    def spelling(self) -> str:
+        """The parameters as a hint lists them, with an optional one in square brackets."""
+        names = [
+            name if p.default is p.empty else f"[{name}]" for name, p in self.parameters.items()
+        ]
+        return ", ".join([*names, "…"] if self.takes_any_number else names)
+
+    def allows(self, count: int, names: Collection[str]) -> bool:
+        """Whether a call with so many arguments, or else with these names, could give a value."""
+        if not names:
+            return self.arrange([None] * count, {}) is not None
+        left_out = (p for name, p in self.parameters.items() if name not in names)
+        return self.parameters.keys() >= set(names) and all(
+            p.default is not p.empty or _fits(None, p.annotation) for p in left_out
+        )
 
     def arrange(self, positional: Sequence[Value], named: Mapping[str, Value]) -> list[Any] | None:
         """Pair each argument with its parameter's annotation, in the parameters' order.
@@ -74,7 +91,7 @@ class BuiltIn(Function):
         return [each for each in self.overloads if camunda or not each.only_in_camunda]
 
     def takes(self, count: int) -> bool:
-        return any(each.arrange([None] * count, {}) is not None for each in self.overloads)
+        return any(each.allows(count, ()) for each in self.overloads)
 
     def call(self, positional: Sequence[Value], named: Mapping[str, Value]) -> Value:
         spend(3)
