@@ -23,7 +23,11 @@ def bind(draft: Draft, id: str, role: str, function: Any, options: Raw) -> None:
     draft.begin_change()
     file = draft.from_a_file
     node = next((node for node in draft.nodes if node["id"] == id), None)
-    if role == "run" and node and id in file.replaceable:
+    if role == "run" and node and node["kind"] == "function" and id in file.replaceable:
+        del file.replaceable[id]  # An export's function stays one.
+        if options:
+            draft.complain(id, f"{id!r} is a function, and takes no options.", "Remove them.")
+    elif role == "run" and node and id in file.replaceable:
         _make_a_step(draft, node, options)
     elif (id, role) in draft.bindings and (id, role) not in file.supplied:
         draft.complain(id, f"{id!r} has two functions.", "Remove this handler.")

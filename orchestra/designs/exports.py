@@ -1,7 +1,6 @@
 """A design as BPMN for a modelling tool, with its forms and tables as files beside it."""
 
 import json
-import re
 from io import BytesIO
 from pathlib import PurePosixPath
 from typing import Any
@@ -20,7 +19,6 @@ from orchestra.exceptions import InvalidInput
 from orchestra.formats.bpmn import writing, xml
 
 _FLOWABLE = "http://flowable.org/bpmn"
-_NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def as_files(setting: Setting) -> dict[str, bytes]:
@@ -121,7 +119,7 @@ def _elements_of(document: Any) -> list[Any]:
 
 def _plain(text: str) -> str:
     """Drop the control characters that XML cannot hold."""
-    return _NOT_IN_XML.sub(" ", text)
+    return writing.NOT_IN_XML.sub(" ", text)
 
 
 def _children(element: Any, name: str) -> list[Any]:

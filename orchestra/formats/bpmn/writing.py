@@ -31,6 +31,9 @@ NAMESPACES = {
 }
 NAMESPACES["xmlns:camunda"] = "http://camunda.org/schema/1.0/bpmn"
 NAMESPACES["xmlns:xsi"] = "http://www.w3.org/2001/XMLSchema-instance"
+NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+# The ids that `export` and `_diagram` give to their own elements.
+_FIXED_IDS = ("definitions", "diagram", "plane")
 
 
 class Exporter:
@@ -87,7 +90,7 @@ class Exporter:
         if isinstance(node, specs.ReceiveSpec):
             element.set("messageRef", self._name("message", node.message, node.match))
         if isinstance(node, specs.CallSpec):
-            element.set("calledElement", node.workflow)
+            element.set("calledElement", _process_id(node.workflow))
         if isinstance(node, specs.TaskSpec) and isinstance(node.groups, tuple) and node.groups:
             element.set("camunda:candidateGroups", ",".join(node.groups))
         if each := getattr(node, "for_each", None):
@@ -147,9 +150,11 @@ def export(graph: Graph, name: str, labels: Labels, texts: Labels | None = None)
     nodes = {id: exporter.node(node) for id, node in graph.nodes.items()}
     for id, text in (texts or {}).items():
         if isinstance(graph.nodes.get(id), specs.NotifySpec):
-            SubElement(nodes[id], "documentation").text = str(text)
+            nodes[id].insert(0, documentation := Element("documentation"))
+            documentation.text = str(text)
     flows = {flow.id: _flow(exporter, flow) for flow in graph.document.flows}
     _diagram(root, graph, labels, ids)
+    _drop_what_xml_cannot_hold(root)
 
     # Read the plain file back. Whatever differs from the graph goes into `orchestra:options`, with
     # the order of the nodes and flows, which is part of a version's hash.
@@ -163,6 +168,14 @@ def export(graph: Graph, name: str, labels: Labels, texts: Labels | None = None)
     _annotate(process, options | {"variables": json.loads(options.get("variables", "{}"))})
     indent(root)
     return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+
+
+def _drop_what_xml_cannot_hold(root: Element) -> None:
+    """Put a space in place of each control character. The options keep those that matter."""
+    for element in root.iter():
+        element.text = element.text and NOT_IN_XML.sub(" ", element.text)
+        for name, value in element.items():
+            element.set(name, NOT_IN_XML.sub(" ", value))
 
 
 def _add_expression(parent: Element, tag: str, text: str) -> None:
@@ -193,18 +206,29 @@ def _in_file_syntax(expression: object, placeholder: str = "") -> str:
 
 def _xml_ids(graph: Graph) -> dict[str, str]:
     """Map each node and flow id to a unique, valid XML id. The process's is made from its name."""
-    xml_ids: dict[str, str] = {}
-    # The fixed ids that `export` and `_diagram` give to their own elements.
-    taken = {"definitions", "diagram", "plane"}
-    for id in (":process", *graph.nodes, *(flow.id for flow in graph.document.flows)):
-        wanted = re.sub(r"[^A-Za-z0-9_]+", "_", graph.name if id == ":process" else id)
-        # An XML id cannot start with a digit.
-        if wanted[0].isdigit():
-            wanted = "_" + wanted
+    xml_ids = {":process": _process_id(graph.name)}
+    taken = {*_FIXED_IDS, xml_ids[":process"]}
+    for id in (*graph.nodes, *(flow.id for flow in graph.document.flows)):
+        wanted = _as_an_id(id)
         while wanted in taken:
             wanted += "_"
         taken.add(xml_ids.setdefault(id, wanted))
     return xml_ids
+
+
+def _process_id(workflow: str) -> str:
+    """Return the id of a workflow's process, by which the export of a caller names it too."""
+    is_valid = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]*", workflow)
+    # The ids of messages and of shapes end so.
+    may_be_taken = re.search(r"\.([0-9]+|shape|edge)$", workflow)
+    id = workflow if is_valid and not may_be_taken else _as_an_id(workflow)
+    return f"{id}_" if id in _FIXED_IDS else id
+
+
+def _as_an_id(name: str) -> str:
+    """Return an XML id that is like a name. It has no dot, and does not start with a digit."""
+    id = re.sub(r"[^A-Za-z0-9_]+", "_", name)
+    return f"_{id}" if id[0].isdigit() else id
 
 
 def _flow(exporter: Exporter, flow: Flow) -> Element:
@@ -213,8 +237,11 @@ def _flow(exporter: Exporter, flow: Flow) -> Element:
     scope = exporter.graph.nodes[flow.source].scope
     ends = {"id": ids[flow.id], "sourceRef": ids[flow.source], "targetRef": ids[flow.target]}
     element = SubElement(exporter.container(scope), "sequenceFlow", ends)
-    if flow.default:
-        exporter.node(exporter.graph.nodes[flow.source]).set("default", ids[flow.id])
+    source = exporter.node(exporter.graph.nodes[flow.source])
+    if flow.default and source.tag.endswith("Event"):
+        element.set("name", "otherwise")  # An event has no default flow, so the options say it.
+    elif flow.default:
+        source.set("default", ids[flow.id])
     elif condition := extras.spell_outcome(flow.on) if flow.on else flow.when:
         caption = untagged(condition) if isinstance(condition, str) else "if …"
         element.set("name", flow.on or caption)
@@ -249,4 +276,5 @@ def _difference(read: Frozen | None, wanted: Frozen) -> Raw:
 
 
 def _annotate(element: Element, options: Raw) -> None:
-    element.set("orchestra:options", json.dumps(options, ensure_ascii=False))
+    text = json.dumps(options, ensure_ascii=False)
+    element.set("orchestra:options", NOT_IN_XML.sub(lambda found: json.dumps(found[0])[1:-1], text))
