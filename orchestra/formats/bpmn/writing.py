@@ -238,8 +238,8 @@ def _flow(exporter: Exporter, flow: Flow) -> Element:
     ends = {"id": ids[flow.id], "sourceRef": ids[flow.source], "targetRef": ids[flow.target]}
     element = SubElement(exporter.container(scope), "sequenceFlow", ends)
     source = exporter.node(exporter.graph.nodes[flow.source])
-    if flow.default and source.tag.endswith("Event"):
-        element.set("name", "otherwise")  # An event has no default flow, so the options say it.
+    if flow.default and source.tag.endswith(("Event", "eventBasedGateway")):
+        element.set("name", "otherwise")  # These have no default flow, so the options say it.
     elif flow.default:
         source.set("default", ids[flow.id])
     elif condition := extras.spell_outcome(flow.on) if flow.on else flow.when:

@@ -60,6 +60,9 @@ def with_defaults_from_events():
     for event in events:
         event.when("a").then(end)
         event.otherwise().then(wait)
+    race = wait.then(flow.race("race"))
+    race.then(flow.wait("first"))
+    race.otherwise().then(flow.wait("second"))
     return flow
 
 
