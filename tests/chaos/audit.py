@@ -110,10 +110,8 @@ def data_findings():
 def function_findings():
     errands = Instance.objects.filter(workflow="errand")
     keys = Counter(row[:2] for row in set(Stride.objects.values_list("instance", "name", "key")))
-    # One that is stopped in its `finally` has that call withdrawn, and makes no other.
-    tidying = Token.objects.filter(status="cancelled", memo__call__preview__icontains="tidied")
     owing = errands.filter(Q(status="completed") | Q(cleanup_outcome="completed"))
-    owing = owing.exclude(pk__in=tidying.values("instance")).values_list("pk", flat=True)
+    owing = owing.values_list("pk", flat=True)
     strides = [[f"far {number}", f"near {number}"] for number in range(ROUNDS)]
     return {
         "calls made twice": sum(count > 1 for count in keys.values()),

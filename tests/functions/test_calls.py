@@ -368,3 +368,15 @@ def test_a_parameter_can_be_given_as_a_dataclass_to_start_and_to_a_successor(flo
     start(flow, main, variables={"progress": Progress(1)})
     workflows.drain()
     assert result_of(Instance.objects.latest("pk")) == 2
+
+
+def test_an_item_of_a_long_list_that_changes_to_an_equal_value_reaches_the_step(flow, workflows):
+    first_flag = flow.step(lambda ctx, items: repr(items[0]["flag"]), id="first_flag")
+
+    async def main(ctx):
+        items = [{"flag": 1, "text": "x" * 5_000}]
+        before = await ctx.run(first_flag, items)
+        items[0]["flag"] = True
+        return [before, await ctx.run(first_flag, items)]
+
+    assert result_of(start(flow, main)) == ["1", "True"]

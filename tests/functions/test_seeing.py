@@ -354,3 +354,13 @@ def test_a_call_of_a_node_that_the_instances_version_lacks_is_marked_and_counted
 
 def test_the_list_of_tokens_does_not_take_an_entry_of_a_record_for_an_item(root, stopped):
     assert "Main: an entry of its record" in words(root.get(f"{ROOT}token/"))
+
+
+def test_a_result_is_masked_if_its_node_would_put_it_into_a_secret(root, flow, workflows):
+    fetch = flow.step(lambda ctx: "sesame-1234", id="fetch", into="password")
+    step = flow.step(lambda ctx, text: None, id="use")
+
+    async def main(ctx):
+        await ctx.run(step, await ctx.run(fetch))
+
+    assert "sesame" not in root.get(page_of(start(flow, main))).text

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from pydantic_core import to_json
+
 from orchestra.core import values
 from orchestra.core.values import codec, masking
 from orchestra.definition.signatures import Signature
@@ -85,7 +87,10 @@ class _Written(NamedTuple):
 
     text: Text
     items: list[Any]
-    copies: list[Any]  # They show whether an item has been changed in place since.
+    # These show whether an item has been changed in place since. Equality cannot tell 1 from True
+    # or see the order of keys, and JSON cannot tell a decimal from text.
+    copies: list[Any]
+    outline: bytes
 
 
 class Writer:
@@ -105,7 +110,7 @@ class Writer:
         if not (written := earlier and _extended(earlier, signature, name, value)):
             if len((text := _text_of(signature, name, value)).json) <= LARGE:
                 return text
-            written = _Written(text, list(value), text.restored(signature, name))
+            written = _Written(text, list(value), text.restored(signature, name), _outline(value))
         self._lists[signature, name] = written
         return written.text
 
@@ -115,6 +120,14 @@ def _text_of(signature: Signature, name: str, value: Any) -> Text:
     return Text(codec.to_text(plain.value), plain.is_flattened)
 
 
+def _outline(items: list[Any]) -> bytes:
+    """Write a list as JSON, so that the outline of a longer list begins with this one."""
+    try:
+        return to_json(items, serialize_unknown=True)[:-1] + b","
+    except ValueError:  # It cannot be stored either, which writing its text will say.
+        return b""
+
+
 def _extended(
     earlier: _Written, signature: Signature, name: str, items: list[Any]
 ) -> _Written | None:
@@ -122,11 +135,14 @@ def _extended(
     head, tail = items[: len(earlier.items)], items[len(earlier.items) :]
     if not (all(map(operator.is_, head, earlier.items)) and head == earlier.copies):
         return None
+    if not (outline := _outline(items)).startswith(earlier.outline):
+        return None
     if not tail:
         return earlier
     with suppress(InvalidInput):  # The whole list's error says where the bad item is.
         more = _text_of(signature, name, tail)
         text = Text(f"{earlier.text.json[:-1]},{more.json[1:]}", more.is_flattened)
         if more.is_flattened == earlier.text.is_flattened and len(text.json) < values.MAX_BYTES:
-            return _Written(text, list(items), earlier.copies + more.restored(signature, name))
+            copies = earlier.copies + more.restored(signature, name)
+            return _Written(text, list(items), copies, outline)
     return None

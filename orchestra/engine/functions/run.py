@@ -217,7 +217,9 @@ class Run:
             call.end(error=self._errors.of_a_call(call.number, entry.error))
             return
         result = codec.from_text(entry.value)
-        self._note_secrets({details.request.node: result})
+        node = details.request.node
+        into = self.definition.nodes.get(node, {}).get("into") or node
+        self._note_secrets({node: result, into: result})
         if entry.is_flattened and details.signature:
             try:
                 result = details.signature.restore(RESULT, result)

@@ -14,6 +14,8 @@ from django.utils.translation import gettext as _
 from orchestra.core.kernel.vocabulary import CallKind, Role, Wait
 from orchestra.core.values import codec, masking, storable_text
 from orchestra.models import Incident, Instance, Token
+from orchestra.models.version import nodes_of
+from orchestra.store.database import alias
 from orchestra.words import length_of
 
 MAX_SHOWN = 300  # Characters of a result.
@@ -76,10 +78,13 @@ def function_stopped_by(incident: Incident) -> UUID | None:
 
 
 def _result_of(row: Token) -> dict[str, Any]:
-    """Return a call's result under its node's id, since that may be the name of a secret."""
+    """Return a call's result under its node's id, or under its `into` if that names a secret."""
     result = codec.from_text(row._notes.call_result)
     if row._notes.call_kind == CallKind.ASK and result:
         result = _answer_in_short(result["outcome"], result["result"])
+    into = nodes_of(alias(), row._version_id).get(row.node, {}).get("into") or ""
+    if row._notes.has_a_node and masking.is_secret(into):
+        return {into: result}
     return {row._notes.call_message or row.node: result}
 
 
