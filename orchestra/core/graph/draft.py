@@ -154,7 +154,7 @@ class Draft:
     def check_texts(self) -> None:
         """Record a problem for each wrong call in a `${…}` of a description or a notice.
 
-        A drawn workflow is left out: a file's documentation may quote another engine's code.
+        A file's documentation may quote another engine's code, so its reader only warns.
         """
         for id, text in () if self.picture else self.descriptions.items():
             # A lazy translation cannot be read yet.

@@ -9,7 +9,7 @@ from orchestra.core.graph import functions
 from orchestra.core.graph.fields import Raw
 from orchestra.core.graph.problems import Problem, Urgency
 from orchestra.core.values.mistakes import show
-from orchestra.formats.bpmn import dialects
+from orchestra.formats.bpmn import dialects, look_alikes
 from orchestra.formats.bpmn.formulas import Formula
 from orchestra.formats.bpmn.reader import Reader
 
@@ -27,6 +27,7 @@ def find(reader: Reader) -> None:
         if isinstance(when := flow.get("when"), Formula):
             _finish_formula(reader, flow["source"], f"condition:{when.flow}", flow, "when")
     _warn_of_signals_that_are_messages_too(reader)
+    look_alikes.warn_of_documentation(reader)
     file = draft.from_a_file
     # A twin runs the function that is bound to another step, so it needs none of its own.
     twins = {twin for steps in file.twins.values() for twin in steps}
@@ -80,6 +81,8 @@ def _finish_formula(reader: Reader, node: str, role: str, holder: Raw, key: str)
     elif formula.doubt:
         what = f"has the expression {shown}, which {formula.doubt}"
         reader.need(node, role, what, Urgency.EXPECTED, element=element)
+    else:
+        look_alikes.warn_of_an_expression(reader, element, formula)
 
 
 def _offer_a_key(reader: Reader, node: Raw) -> None:

@@ -1,5 +1,6 @@
 """JUEL gives one value, whether it stands in a BPMN file or in a decision."""
 
+import re
 from datetime import UTC, date, datetime
 
 import pytest
@@ -7,6 +8,9 @@ import pytest
 from orchestra.core.expressions import JUEL, EvaluationError, Reading, parse
 from orchestra.core.expressions.equivalence import mean_the_same
 from orchestra.formats.dmn import DecisionError
+from tests.factories import people
+from tests.formats.bpmn.drawing import choice, run, said
+from tests.formats.bpmn.test_running import file
 from tests.formats.dmn.files import FLOWABLE, decision, load, table
 
 VARIABLES = {
@@ -113,3 +117,32 @@ def test_digits_that_are_joined_with_a_separator_are_not_added(evaluate, separat
 def test_a_variable_with_the_name_of_a_prefix_may_stand_before_the_colon_of_a_choice():
     reading = Reading({"date": "given"}, datetime.now(UTC))
     assert reading.evaluate(parse(JUEL + "true ? date:now()")) == "given"
+
+
+def for_no_engine(source):
+    return re.sub(rb' xmlns:[cz]="[^"]*"', b"", source)
+
+
+@pytest.mark.parametrize("text", ["names[-1] == 'a'", "not done == 'x'"])
+def test_what_juel_reads_otherwise_is_a_warning_in_a_file_that_names_no_engine(text):
+    source = choice(f"${{{text}}}")
+    assert "something else in JUEL" in said(for_no_engine(source), "warnings")["g-yes"]
+    assert "g-yes" not in said(source, "warnings")
+    assert "g-yes" not in said(for_no_engine(choice(text)), "warnings")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [("lenn(a)", "no function 'lenn'"), ("names[-1]", "not read as JUEL")]
+)
+def test_documentation_that_will_not_show_its_value_is_a_warning(text, words):
+    task = f'<userTask id="t"><documentation>Ask ${{{text}}}.</documentation></userTask>'
+    assert words in said(file(task), "warnings")["t"]
+
+
+@pytest.mark.django_db
+def test_a_negative_index_gives_a_task_to_nobody():
+    [person] = people("last")
+    task = '<userTask id="t" c:assignee="${names[-1]}"/>'
+    instance = run(file(task), names=[person.username])
+    assert not instance.tasks.filter(assignee=person).exists()
+    assert run(file(task.replace("-1", "0")), names=["last"]).tasks.get().assignee == person

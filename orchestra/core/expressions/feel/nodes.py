@@ -422,6 +422,9 @@ class InstanceOf(Condition):
     def compute(self, scope: Scope) -> Value:
         # `compute` lets an unknown type make the whole test null. Null is handled apart, since
         # `accepts` takes null for every type.
+        if as_in_camunda() and self.type.name not in (*scope.types, *types.BUILT_IN):
+            remark(f"there is no type {self.type.name!r}")
+            return False
         value, wanted = self.subject.evaluate(scope), self.type.compute(scope)
         if value is None:
             return wanted is types.BUILT_IN["null"]

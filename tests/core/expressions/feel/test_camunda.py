@@ -68,6 +68,7 @@ DEPARTURES = [
     ('"a"[1]', None, "a"),
     ('count("abc")', None, 1),
     ('upper case(["a"])', None, "A"),
+    ("5 instance of integer", False, None),
     ("5 in (2 > 1)", True, None),
     ('string({"a-b": ["x"], c: 1})', '{a-b:["x"], c:1}', '{"a-b": ["x"], c: 1}'),
     ('string([@"PT0S", @"P0M"])', "[P0D, P0Y]", "[PT0S, P0M]"),

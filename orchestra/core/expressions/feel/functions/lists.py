@@ -142,7 +142,7 @@ def _unbounded_index(position: Decimal, items: list[Value]) -> int:
 
 def _bounded(number: Decimal) -> int:
     """Truncate a position or a length. It is capped first, since converting a huge one is slow."""
-    return int(max(-sys.maxsize, min(number, sys.maxsize)))
+    return int(min(number.copy_abs(), Decimal(sys.maxsize)).copy_sign(number))
 
 
 @built_in("append")
