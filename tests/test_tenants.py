@@ -6,6 +6,7 @@ from django.contrib.auth.models import Permission
 from django.urls import reverse
 
 from orchestra import Lane, Workflow, engine
+from orchestra.api.external import NoSuchOperation
 from orchestra.api.urls import urlpatterns
 from orchestra.models import Instance, Message, Resource
 from orchestra.models.lane import Lane as LaneRow
@@ -48,7 +49,7 @@ def places(rows):
     ids = {type(row): row.pk for row in rows}
     for route in urlpatterns:
         view = route.callback.view_class
-        if "workflow" in route.pattern.converters:
+        if "workflow" in route.pattern.converters or view is NoSuchOperation:
             continue
         args = [ids[view.model] if name == "id" else 0 for name in route.pattern.converters]
         url = reverse(f"orchestra-api:{route.name}", args=args)

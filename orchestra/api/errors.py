@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.core import exceptions as django
 from rest_framework import exceptions, serializers
 from rest_framework.response import Response
@@ -14,6 +15,12 @@ from orchestra.engine.facts.revisions import worth_showing
 from orchestra.exceptions import AlreadyRunning, Changed, Conflict, InvalidInput, NotFound
 
 STATUSES = {InvalidInput: 400, django.PermissionDenied: 403, NotFound: 404, Conflict: 409}
+# Django would answer these with a page of HTML. Each has the setting that is its limit.
+_TOO_LARGE: dict[type, str] = {
+    django.RequestDataTooBig: "DATA_UPLOAD_MAX_MEMORY_SIZE",
+    django.TooManyFieldsSent: "DATA_UPLOAD_MAX_NUMBER_FIELDS",
+    django.TooManyFilesSent: "DATA_UPLOAD_MAX_NUMBER_FILES",
+}
 
 
 class ChangeOut(serializers.Serializer):
@@ -35,6 +42,9 @@ def respond(error: Exception, context: Any) -> Response | None:
         error = exceptions.ValidationError(serializers.as_serializer_error(error))
     elif isinstance(error, RecursionError):
         error = InvalidInput("The JSON is nested too deeply.")
+    elif name := _TOO_LARGE.get(type(error)):
+        limit = getattr(settings, name)
+        error = InvalidInput(f"The request is too large: the site's {name} is {limit}.")
     if isinstance(error, exceptions.ValidationError):
         causes = _in_our_shape(error.detail)
         causes = causes if isinstance(causes, dict) else {"body": causes}

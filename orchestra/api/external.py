@@ -4,23 +4,25 @@ An external step is run by a program outside Django, which fetches jobs by topic
 protocol calls a job a task, and its lease a lock.
 """
 
-import random
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from django.db import connections, transaction
-from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from orchestra import tenancy
-from orchestra.api import errors
+from orchestra.api import disconnects, errors
+from orchestra.api import external_bodies as bodies
 from orchestra.api.base import Route
-from orchestra.api.fields import text
-from orchestra.api.typed_values import TypedValues, date_text
-from orchestra.core.values.durations import LONGEST
+from orchestra.api.typed_values import date_text
+from orchestra.core.values.mistakes import show
+from orchestra.definition.catalogue import catalogue
+from orchestra.exceptions import InvalidInput, NotFound
 from orchestra.models import Token
 from orchestra.store.connections import return_to_the_pool
 from orchestra.store.fetches import FetchOptions
@@ -30,108 +32,25 @@ from orchestra.workers.external import Lock
 
 MAX_POLL_SECONDS = 60  # A client that asks for more gets an empty list then, and asks again.
 POLL_INTERVAL = 0.25
-MAX_TOPICS = 100
-# Ignoring any other option of a topic would give a worker tasks that it did not ask for.
-_IGNORED_OPTIONS = ("localVariables", "deserializeValues", "includeExtensionProperties")
+_ANSWERS = ("complete", "failure", "bpmnError", "extendLock", "lock", "unlock")
+
+Task = dict[str, Any]
+TopicRequest = tuple[FetchOptions, dict[str, Any]]  # With the topic's entry in the body.
 
 
-class Milliseconds(serializers.IntegerField):
-    def __init__(self, min_value: int = 1, **options: Any) -> None:
-        maximum = LONGEST // timedelta(milliseconds=1)
-        super().__init__(min_value=min_value, max_value=maximum, **options)
-
-    def run_validation(self, *data: Any) -> Any:
-        # Validate a number of milliseconds, and return it as a `timedelta`.
-        count = super().run_validation(*data)
-        return None if count is None else timedelta(milliseconds=count)
-
-
-def optional(field: Any, **options: Any) -> Any:
-    return field(required=False, allow_null=True, **options)
-
-
-class TopicIn(serializers.Serializer):
-    topicName = text(required=True, allow_blank=False)
-    lockDuration = Milliseconds()
-    variables = optional(serializers.ListField, child=text())
-
-    def to_internal_value(self, data: Any) -> Any:
-        # Refuse any option that is set, unless it is supported or can safely be ignored.
-        for name, value in data.items() if isinstance(data, dict) else ():
-            if value and name not in (*self.fields, *_IGNORED_OPTIONS):
-                raise serializers.ValidationError(
-                    {f"{name!a:.100}": "This filter is not supported."}
-                )
-        return super().to_internal_value(data)
-
-
-class FromWorker(serializers.Serializer):
-    workerId = text(required=True, allow_blank=False)
-
-
-class FetchIn(FromWorker):
-    maxTasks = serializers.IntegerField(min_value=0)
-    asyncResponseTimeout = optional(Milliseconds, min_value=0)
-    topics = TopicIn(many=True, max_length=MAX_TOPICS)
-
-
-class ResultIn(FromWorker):
-    variables = optional(TypedValues)
-    localVariables = optional(TypedValues)
-
-
-class FailureIn(FromWorker):
-    errorMessage = text(100_000, allow_null=True)
-    errorDetails = text(1_000_000, allow_null=True)
-    retries = optional(serializers.IntegerField, min_value=0)
-    retryTimeout = optional(Milliseconds, min_value=0)
-
-
-class ErrorIn(FromWorker):
-    errorCode = text(required=True, allow_blank=False)
-    errorMessage = text(100_000, allow_null=True)
-    variables = optional(TypedValues)
-
-
-class ExtendIn(FromWorker):
-    newDuration = Milliseconds()
-
-
-class LockIn(FromWorker):
-    lockDuration = Milliseconds()
-
-
-class UnlockIn(serializers.Serializer):
-    pass
-
-
-class ExternalTaskOut(serializers.Serializer):
-    id = serializers.CharField()
-    topicName = serializers.CharField()
-    workerId = serializers.CharField()
-    activityId = serializers.CharField()
-    activityInstanceId = serializers.CharField(help_text="The idempotency key.")
-    executionId = serializers.CharField()
-    processDefinitionId = serializers.CharField()
-    processDefinitionKey = serializers.CharField()
-    processInstanceId = serializers.CharField()
-    tenantId = serializers.CharField(allow_null=True)
-    businessKey = serializers.CharField(allow_null=True)
-    errorMessage = serializers.CharField(allow_null=True)
-    errorDetails = serializers.CharField(allow_null=True)
-    retries = serializers.IntegerField(allow_null=True)
-    priority = serializers.IntegerField()
-    suspended = serializers.BooleanField()
-    lockExpirationTime = serializers.CharField()
-    extensionProperties = serializers.DictField(child=serializers.CharField())
-    variables = TypedValues()
-
-
-def _describe(job: Job, worker: str, names: list[str] | None) -> dict[str, Any]:
-    """Return a job as Camunda's external task, with only the variables in `names`, if given."""
+def _describe(job: Job, worker: str, topic: dict[str, Any]) -> Task:
+    """Return a job as Camunda's external task, with the variables that `topic` asks for."""
     token = job.token
     instance = token.instance
     assert token.due_at
+    variables = external.local_inputs(job) if topic.get("localVariables") else token.inputs
+    names = topic.get("variables")
+    # Like a label, these two are no part of a version, and so come from today's file.
+    definition = catalogue.for_instance(instance)
+    tag = definition.version_tag if definition and definition.version == token.version_id else None
+    properties = {"idempotencyKey": token.idempotency_key}
+    if definition and topic.get("includeExtensionProperties"):
+        properties |= definition.extension_properties.get(token.node, {})
     return {
         # The fence comes back in the URL of each answer, so that a lapsed lock's answer is refused.
         "id": f"{token.id}_{token.fence}",
@@ -144,19 +63,31 @@ def _describe(job: Job, worker: str, names: list[str] | None) -> dict[str, Any]:
         "processDefinitionKey": instance.workflow,
         "processInstanceId": instance.id,
         "tenantId": instance.tenant or None,
-        **dict.fromkeys(["businessKey", "errorMessage", "errorDetails"]),
+        "businessKey": None,
+        "processDefinitionVersionTag": tag,
+        "errorMessage": token.reported_message,
+        "errorDetails": token.reported_details,
         "retries": token.retries_left,
         "priority": instance.priority,
         "suspended": False,
+        "createTime": token.offered_at and date_text(token.offered_at),
         "lockExpirationTime": date_text(token.due_at),
-        "extensionProperties": {"idempotencyKey": token.idempotency_key},
-        "variables": {n: v for n, v in token.inputs.items() if names is None or n in names},
+        "extensionProperties": properties,
+        "variables": {n: v for n, v in variables.items() if names is None or n in names},
     }
+
+
+def _one_and_any_of(topic: dict[str, Any], name: str) -> frozenset[str] | None:
+    """Return the values that pass both a filter and its `…In` form, or None if neither is set."""
+    several = frozenset(topic.get(f"{name}In") or ())
+    if one := topic.get(name):
+        return several & {one} if several else frozenset([one])
+    return several or None
 
 
 class ExternalRoute(Route):
     model = Token
-    serializer_class = ExternalTaskOut
+    serializer_class = bodies.ExternalTaskOut
     needs = {"POST": "work_external_token"}
 
     @classmethod
@@ -184,38 +115,62 @@ def _respond(error: Exception, context: Any) -> Response | None:
 class FetchAndLock(ExternalRoute):
     """Lock some of the jobs on these topics, and if there are none, wait for one."""
 
-    takes = FetchIn
+    takes = bodies.FetchIn
     gives_a_list = True
 
     def post(self, request: Request) -> Response:
         given = self.body_arguments()
-        for topic in given["topics"]:
-            external.check_topic(topic["topicName"])
-        patience = (given.get("asyncResponseTimeout") or timedelta()).total_seconds()
-        # This is a long poll: with no job to give, the request waits and tries again until then.
-        until = time.monotonic() + min(patience, MAX_POLL_SECONDS)
-        while not (tasks := self._fetch(given)) and time.monotonic() < until:
+        requests = [
+            (options, topic)
+            for topic in given.get("topics") or ()
+            for options in self._options_for(topic, given["workerId"])
+        ]
+        tasks = disconnects.watching(request._request, partial(self._poll, given, requests))
+        return Response(bodies.ExternalTaskOut(tasks, many=True).data)
+
+    def _options_for(self, topic: dict[str, Any], worker: str) -> list[FetchOptions]:
+        """Return a topic's fetches: one for each tenant that it names and the caller may see."""
+        external.check_topic(topic["topicName"])
+        options = FetchOptions(
+            topic=topic["topicName"],
+            tenant=tenancy.sole_tenant(self.request),
+            workflows=_one_and_any_of(topic, "processDefinitionKey"),
+            versions=_one_and_any_of(topic, "processDefinitionId"),
+            worker=worker,
+            lock_for=topic["lockDuration"],
+        )
+        tenants = [""] if topic.get("withoutTenantId") else topic.get("tenantIdIn")
+        if not tenants:
+            return [options]
+        return [replace(options, tenant=one) for one in {*tenants} if options.tenant in (None, one)]
+
+    def _poll(
+        self, given: dict[str, Any], requests: list[TopicRequest], is_gone: disconnects.IsGone
+    ) -> list[Task]:
+        """Fetch until there is a job, the time is up, or the client has gone."""
+        patience = given.get("asyncResponseTimeout") or timedelta()
+        until = time.monotonic() + min(patience.total_seconds(), MAX_POLL_SECONDS)
+        while not is_gone():
+            fetched = self._fetch(given, requests)
+            if is_gone():
+                external.give_back([job for job, _ in fetched])
+                break
+            if fetched or time.monotonic() >= until:
+                return [task for _, task in fetched]
             # A waiting poll must not keep a pooled connection from other requests.
             return_to_the_pool()
             time.sleep(max(0, min(POLL_INTERVAL, until - time.monotonic())))
-        return Response(ExternalTaskOut(tasks, many=True).data)
+        return []
 
-    def _fetch(self, given: dict[str, Any]) -> list[dict[str, Any]]:
+    def _fetch(self, given: dict[str, Any], requests: list[TopicRequest]) -> list[tuple[Job, Task]]:
         """Lock up to `maxTasks` jobs from the topics, without waiting."""
-        tasks: list[dict[str, Any]] = []
-        # In another order each time, so that a busy topic starves no other.
-        for topic in random.sample(given["topics"], len(given["topics"])):
-            if len(tasks) < given["maxTasks"]:
-                options = FetchOptions(
-                    max_jobs=given["maxTasks"] - len(tasks),
-                    topic=topic["topicName"],
-                    tenant=tenancy.sole_tenant(self.request),
-                    worker=given["workerId"],
-                    lock_for=topic["lockDuration"],
-                )
-                names = topic.get("variables")
-                tasks += [_describe(job, options.worker, names) for job in external.fetch(options)]
-        return tasks
+        fetched: list[tuple[Job, Task]] = []
+        by_priority = bool(given.get("usePriority"))
+        for options, topic in external.in_fetching_order(requests, by_priority=by_priority):
+            if (room := given["maxTasks"] - len(fetched)) > 0:
+                jobs = external.fetch(replace(options, max_jobs=room))
+                fetched += [(job, _describe(job, options.worker, topic)) for job in jobs]
+        return fetched
 
 
 class Answer(ExternalRoute):
@@ -236,7 +191,7 @@ class Answer(ExternalRoute):
 class CompleteExternal(Answer):
     """Finish the step, with variables to set."""
 
-    takes = ResultIn
+    takes = bodies.ResultIn
 
     def apply(self, lock: Lock, given: dict[str, Any]) -> None:
         lock.complete(given.get("variables") or {}, given.get("localVariables") or {})
@@ -245,18 +200,24 @@ class CompleteExternal(Answer):
 class FailExternal(Answer):
     """Fail the attempt. With no `retries` left, that opens an incident."""
 
-    takes = FailureIn
+    takes = bodies.FailureIn
 
     def apply(self, lock: Lock, given: dict[str, Any]) -> None:
-        texts = (given.get("errorMessage") or "", given.get("errorDetails") or "")
-        # `retries` is how many the worker has left. With none given, the failure is final.
-        lock.fail(*texts, given.get("retries") or 0, given.get("retryTimeout"))
+        lock.fail(
+            given.get("errorMessage"),
+            given.get("errorDetails"),
+            # How many the worker has left. With none given, the failure is final.
+            given.get("retries") or 0,
+            given.get("retryTimeout"),
+            given.get("variables"),
+            given.get("localVariables"),
+        )
 
 
 class RaiseError(Answer):
     """Raise a business error, for `on_error` to catch."""
 
-    takes = ErrorIn
+    takes = bodies.ErrorIn
 
     def apply(self, lock: Lock, given: dict[str, Any]) -> None:
         message = given.get("errorMessage") or ""
@@ -266,7 +227,7 @@ class RaiseError(Answer):
 class ExtendLock(Answer):
     """Have the lock last for so long from now."""
 
-    takes = ExtendIn
+    takes = bodies.ExtendIn
 
     def apply(self, lock: Lock, given: dict[str, Any]) -> None:
         lock.extend(given["newDuration"])
@@ -275,7 +236,7 @@ class ExtendLock(Answer):
 class Relock(Answer):
     """Have the lock last for so long from now."""
 
-    takes = LockIn
+    takes = bodies.LockIn
 
     def apply(self, lock: Lock, given: dict[str, Any]) -> None:
         lock.extend(given["lockDuration"])
@@ -284,7 +245,25 @@ class Relock(Answer):
 class Unlock(Answer):
     """Give the job back, at the cost of no attempt."""
 
-    takes = UnlockIn
+    takes = bodies.UnlockIn
 
     def apply(self, lock: Lock, given: dict[str, Any]) -> None:
         lock.unlock()
+
+
+class NoSuchOperation(ExternalRoute):
+    """Answers the rest of the protocol's URLs in JSON, which its clients can show."""
+
+    needs = dict.fromkeys(["GET", "POST"], "work_external_token")
+    schema: Any = None
+
+    def post(self, request: Request, rest: str = "") -> Response:
+        id, _, action = rest.partition("/")
+        if request.method == "POST" and action in _ANSWERS:
+            raise NotFound(f"There is no external task {show(id)}.")
+        raise InvalidInput(
+            f"{request.method} {show(request.path, 200)} is not supported. "
+            f"Post to fetchAndLock, or to a task's {', '.join(_ANSWERS)}, with no slash at the end."
+        )
+
+    get = put = post

@@ -68,5 +68,7 @@ urlpatterns = [
     path(f"{_TASK}/extendLock", external.ExtendLock.as_view(), name="external-extend"),
     path(f"{_TASK}/lock", external.Relock.as_view(), name="external-lock"),
     path(f"{_TASK}/unlock", external.Unlock.as_view(), name="external-unlock"),
+    path("external-task", external.NoSuchOperation.as_view(), name="external-list"),
+    path("external-task/<path:rest>", external.NoSuchOperation.as_view(), name="external-other"),
     path("schema/", schema.Schema.as_view(), name="schema"),
 ]

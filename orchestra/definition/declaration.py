@@ -84,6 +84,8 @@ class Declaration:
             is_for_another_engine=file.is_for_another_engine,
             gaps=MappingProxyType(dict(file.gaps)),
             twin_steps=frozenset(twin for twins in file.twins.values() for twin in twins),
+            extension_properties=MappingProxyType(dict(file.extension_properties)),
+            version_tag=file.version_tag,
             warnings=(*file.of_urgency(Urgency.EXPECTED, Urgency.IGNORED), *file.warnings),
             compile=lambda: self._compiled,
         )

@@ -53,6 +53,8 @@ class Definition:
     is_for_another_engine: bool
     gaps: Mapping[Binding, Gap]  # Where the file needs Python that nobody has bound.
     twin_steps: frozenset[str]  # The steps that run another step's function.
+    extension_properties: Mapping[str, Mapping[str, str]]  # By step, for its external worker.
+    version_tag: str | None
     warnings: tuple[Problem, ...]
 
     # Compiling is put off until the graph is needed. Every call returns the same objects.

@@ -62,6 +62,8 @@ class Companions:
         """
         for id, topic in reader.topics.items() if self._external else ():
             _make_external(reader.draft, id, topic)
+        for warning in reader.unless_external if self._external else ():
+            reader.draft.from_a_file.warnings.remove(warning)
         for decision in reader.decisions:
             self._decide(reader, decision)
         for use in reader.forms:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from django.db.models import Q
+
 from orchestra.store import rows
 from orchestra.store.leases import Lease
 
@@ -20,8 +22,17 @@ class FetchOptions:
     # The remaining fields are for external workers only.
     topic: str | None = None
     tenant: str | None = None
+    workflows: frozenset[str] | None = None
+    versions: frozenset[str] | None = None
+    priority: int | None = None
     worker: str = ""
     lock_for: timedelta | None = None
+
+    @property
+    def only(self) -> Q:
+        """Match the tokens of the workflows and versions that are asked for. It may be empty."""
+        lookups = {"instance__workflow__in": self.workflows, "instance__version__in": self.versions}
+        return Q(**{lookup: names for lookup, names in lookups.items() if names is not None})
 
 
 @dataclass

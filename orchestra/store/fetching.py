@@ -103,6 +103,13 @@ def next_fetchable_at(using: str, queue: str | None) -> datetime | None:
     return min(times, default=None)
 
 
+def due_priorities(using: str, topic: str | None) -> list[int]:
+    """List the priorities at which a topic has a due job, highest first."""
+    due = Partitions(using, None, timezone.now())
+    prefixes = due.in_order(partitions.topic_part(topic), partitions.PRIORITY)
+    return [partitions.priority_of(prefix) for prefix in prefixes]
+
+
 def _limit_of(partition: str, job: rows.Columns) -> JobLimit | None:
     """Return the concurrency or rate limit of a job in this partition, or None if it has none."""
     return TokenNotes(job["memo"]).limit if partitions.is_limited(partition) else None
@@ -128,7 +135,8 @@ class _Fetch:
     def make(self) -> Fetched:
         """Lease handed-over turns first, then jobs by priority, and save the limits' new counts."""
         locks.begin(self._using)
-        self._unheld = UnheldJobs(self._using, sets_aside=True)
+        only = self._options.only if self._options.topic else None
+        self._unheld = UnheldJobs(self._using, sets_aside=True, only=only)
         # A worker takes handed-over turns from every queue, not only from the queues that it
         # serves.
         everywhere = self._partitions
@@ -139,7 +147,8 @@ class _Fetch:
         topic = partitions.topic_part(self._options.topic)
         priorities = self._partitions.in_order(topic, partitions.PRIORITY)
         while self._remaining and (priority := next(priorities, None)):
-            self._share_out(priority, self._remaining)
+            if self._options.priority in (None, partitions.priority_of(priority)):
+                self._share_out(priority, self._remaining)
         self._write_leases()
         self._fetched.met_a_limit = bool(self._usages)
         for usage in self._usages.values():

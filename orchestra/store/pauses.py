@@ -185,9 +185,11 @@ class UnheldJobs:
     """Reads the due jobs that no pause holds, by the pauses that there were when it was made.
 
     With `sets_aside`, which needs a transaction, it also sets aside held jobs that it meets.
+    With `only`, it reads just the jobs that match, at the cost of scanning the others.
     """
 
-    def __init__(self, using: str, *, sets_aside: bool) -> None:
+    def __init__(self, using: str, *, sets_aside: bool, only: Q | None = None) -> None:
+        self._only = only
         self._using = using
         self._paused = read(using)
         self._lookaheads = list(LOOKAHEADS) if sets_aside else []
@@ -196,6 +198,8 @@ class UnheldJobs:
         self, source: Partitions, partition: str, names: Names, limit: int, lock: str = ""
     ) -> list[Columns]:
         """Do as `Partitions.due_in` does, but pass over held jobs. `names` must have "id"."""
+        if self._only:
+            return self._read_past_held(source, partition, names, limit, lock)
         while True:
             found = source.due_in(partition, names, limit, lock)
             if not self._held_among([job["id"] for job in found], self._paused):
@@ -233,6 +237,7 @@ class UnheldJobs:
         where = source.where_due_in(partition)
         # A query that locks may have no join, so the jobs are chosen first and locked by key.
         unheld = Token.objects.using(self._using).filter(**where).exclude(self._paused.jobs())
+        unheld = unheld.filter(self._only or Q())
         ids = list(unheld.order_by("due_at").values_list("pk", flat=True)[:limit])
         if not ids:
             return []

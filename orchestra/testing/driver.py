@@ -137,7 +137,7 @@ class Driver:
             lock.raise_error(raises.code, raises.message, {})
         else:
             # The third argument is how many retries the worker has left. With 0, none is made.
-            lock.fail(str(raises), "", 0 if isinstance(raises, Fatal) else sys.maxsize, None)
+            lock.fail(str(raises), None, 0 if isinstance(raises, Fatal) else sys.maxsize, None)
         self.drain()
         return deepcopy(token.inputs)
 

@@ -27,6 +27,7 @@ client.subscribe("print", async ({ task, taskService }) => {
     await taskService.handleBpmnError(task, "jammed", "It has jammed", new Variables().set("tray", 2));
   } else {
     await taskService.handleFailure(task, { errorMessage: "No paper", retries: 5, retryTimeout: 0 });
+    if (task.retries !== null && task.errorMessage !== "No paper") process.exit(1);
   }
   if (++answers === 4) process.exit(0);
 });

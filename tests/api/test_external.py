@@ -14,42 +14,12 @@ from orchestra import Limit, Retry, engine
 from orchestra.exceptions import StepError
 from orchestra.models import Token
 from tests import jobs
+from tests.api.external import define, fetch_fixture, post_fixture, start  # noqa: F401
 from tests.database import connection
 from tests.factories import login
 from tests.helpers import events, fresh, incident, missing, status, writes_nothing
 
 pytestmark = pytest.mark.django_db
-
-
-@pytest.fixture
-def post(admin_client):
-    def post(path, expect=204, **body):
-        body.setdefault("workerId", "one")
-        response = admin_client.post(f"/api/external-task/{path}", body, "application/json")
-        assert response.status_code == expect, response.text
-        return response.json() if response.content else None
-
-    return post
-
-
-@pytest.fixture
-def fetch(post):
-    def fetch(expect=200, wait=0, **topic):
-        topics = [{"topicName": "print", "lockDuration": 60_000, **topic}]
-        return post("fetchAndLock", expect, maxTasks=10, topics=topics, asyncResponseTimeout=wait)
-
-    return fetch
-
-
-def define(flow, **options):
-    options.setdefault("inputs", {"how": "how"})
-    step = flow.external("s", "print", **options)
-    flow.begin.then(step).then(flow.end("done"))
-    step.on_error("jammed").then(flow.end("jammed"))
-
-
-def start(flow, how="", **options):
-    return engine.start(flow, variables={"how": how, "hidden": 1}, **options)
 
 
 def test_values_keep_their_meaning_both_ways(flow, fetch, post):
@@ -94,7 +64,7 @@ def test_a_lapsed_job_comes_back_with_the_same_key_and_another_id(flow, fetch, p
     assert second["activityInstanceId"] == first["activityInstanceId"]
     with writes_nothing():
         post(f"{first['id']}/complete", 409)
-        post(f"{second['id']}/complete", 409, workerId="another")
+        post(f"{second['id']}/complete", 400, workerId="another")
     post(f"{second['id']}/complete")
     assert status(instance) == "completed"
 

@@ -85,7 +85,6 @@ class Routes(dict):
         request = self._site.request
         later = {"at": "2099-01-01T00:00Z"}
         job = token_at(request, "print")
-        worker = {"workerId": "w", "errorCode": "no", "newDuration": 1, "lockDuration": 1}
         topics = [{"topicName": "print", "lockDuration": 1_000}]
         add("instances tasks inbox decided stand-in end-stand-in requests forms incidents schema")
         add("instance history proof cancel request withdraw", self._request)
@@ -104,8 +103,16 @@ class Routes(dict):
         add("send-form", [("claim",)])
         add("incident retry skip cancel-branch fail", [(incident(request).pk,)])
         add("external-fetch", body={"workerId": "w", "maxTasks": 9, "topics": topics})
-        for answer in ("complete", "failure", "error", "extend", "lock", "unlock"):
-            add(f"external-{answer}", [(job.pk, job.fence)], worker)
+        answers = {
+            "external-complete external-failure external-unlock": {},
+            "external-error": {"errorCode": "no"},
+            "external-extend": {"newDuration": 1},
+            "external-lock": {"lockDuration": 1},
+        }
+        for names, body in answers.items():
+            add(names, [(job.pk, job.fence)], {"workerId": "w", **body})
+        add("external-list")
+        add("external-other", [(f"{job.pk}_{job.fence}",)])
 
     def _add_the_console(self):
         site, request = self._site, self._site.request

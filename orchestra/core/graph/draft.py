@@ -38,6 +38,9 @@ class FromAFile:
     supplied: set[tuple[str, str]] = field(default_factory=set)
     # For a step, the other steps that share its handler, such as a listener's at each end event.
     twins: dict[str, list[str]] = field(default_factory=dict)
+    # For external workers: each step's `camunda:properties`, and the process's version tag.
+    extension_properties: dict[str, dict[str, str]] = field(default_factory=dict)
+    version_tag: str | None = None
 
     def of_urgency(self, *urgencies: Urgency) -> list[Problem]:
         """Return the problem of each gap that has one of these urgencies."""

@@ -162,6 +162,7 @@ def secret_sources(token: TokenState) -> tuple[object, ...]:
     """Return all the values that a token can read, for `masking` to search for secrets."""
     given = (
         token.inputs,
+        token.reported_locals,
         token.result,
         masking.Secrets([*token.error_secrets, *token.given_secrets]),
     )

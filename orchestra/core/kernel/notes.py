@@ -454,6 +454,12 @@ class TokenNotes(Notes):
     topic = Note[str | None]("topic", None)
     inputs = Note[dict[str, Any]]("inputs", {})
     retries_left = Note[int | None]("retries", None)
+    # Of an external job: when it was first offered, and what its worker sent with its failures.
+    offered_at = Note[datetime | None]("offered_at", None)
+    reported = Note[Memo]("reported", {})
+    reported_message = Part[str | None](reported, "message", None)
+    reported_details = Part[str | None](reported, "details", None)
+    reported_locals = Part[dict[str, Any]](reported, "locals", {})
     # Of a job: how many workers were lost while they had it.
     lapses = Note[int]("lapses", 0)
     # How often in a row it has met a deadlock or a lock that was taken.

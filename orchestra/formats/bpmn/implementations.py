@@ -9,7 +9,7 @@ from orchestra.formats.bpmn import dialects, elements, formulas, supplied
 from orchestra.formats.bpmn.elements import child, extensions, setting, text
 from orchestra.formats.bpmn.formulas import Formula
 from orchestra.formats.bpmn.reader import DecisionUse, Reader
-from orchestra.formats.unread import note_all_read
+from orchestra.formats.unread import note_all_read, note_read
 
 ATTRIBUTES = ("class", "delegateExpression", "expression", "resource", "topic", "type")
 _CODE = ("camunda:connector", "camunda:script", "spiffworkflow:serviceTaskOperator")
@@ -58,11 +58,26 @@ def note_need(
     topic = setting(element, "zeebe:taskDefinition", "type") or holder.get("camunda:topic", "")
     if topic := formulas.constant(topic.strip()) or "":
         reader.topics[id] = topic
+        _note_properties(reader, element, holder)
         what += ", or external=True for a worker to fetch it"
     if use := _decision(id, element):
         reader.decisions.append(use)
         what = f"needs a function, or decisions= with the decision {use.reference[:80]!r}"
     reader.need(id, "run", what, urgency, element=element.get("id", ""))
+
+
+def _note_properties(reader: Reader, element: Element, holder: Element) -> None:
+    """Keep the version tag and a step's `camunda:properties`, for its external worker."""
+    file = reader.draft.from_a_file
+    file.version_tag = reader.process.attrib.get("camunda:versionTag")
+    owners = dict.fromkeys([element, holder])
+    parts = [part for one in owners for part in extensions(one, "camunda:properties")]
+    found = [note_read(one) for part in parts for one in part]
+    if properties := {one.get("name", ""): one.get("value", "") for one in found}:
+        file.extension_properties[reader.id(element)] = properties
+        what = "has <camunda:properties>, which only an external worker is given"
+        reader.warn(element, what, "Pass external=True, or put these values into its handler.")
+        reader.unless_external.append(file.warnings[-1])
 
 
 def describe_code(holder: Element) -> str:

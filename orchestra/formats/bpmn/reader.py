@@ -92,6 +92,7 @@ class Reader:
         self.decisions: list[DecisionUse] = []
         self.forms: list[FormUse] = []
         self.topics: dict[str, str] = {}  # By the id of the step.
+        self.unless_external: list[Problem] = []  # Warnings of what only external workers read.
         self.starters: list[str] | None = None  # The groups that may start it; [] if unreadable.
 
     def find(self, reference: str | None) -> Element | None:

@@ -80,6 +80,7 @@ def note_job_options(
     if node.topic:
         token.topic = node.topic
         token.inputs = given
+        token.offered_at = token.offered_at or turn.now
     if node.timeout:
         token.timeout = node.timeout
     if node.abandon:

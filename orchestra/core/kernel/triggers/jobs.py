@@ -4,13 +4,14 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from orchestra.core.graph.specs import StepSpec
 from orchestra.core.kernel import (
     compensation,
     incidents,
+    inputs,
     loop,
     overruns,
     results,
@@ -140,13 +141,31 @@ class Report(JobTrigger):
         return was_counted
 
 
+class WorkerFailure(NamedTuple):
+    """What an external worker says of a failed attempt, which its later attempts are told."""
+
+    message: str | None
+    details: str | None
+    retries: int  # How many more attempts it wants.
+    locals: Variables
+
+    def note_on(self, turn: Turn, token: TokenState) -> None:
+        retry = getattr(turn.node(token), "retry", None) or step.BACKGROUND_RETRY
+        token.retries_left = min(self.retries, retry.attempts - token.attempts)
+        token.reported_locals = token.reported_locals | self.locals
+        token.reported_message = self.message and incidents.printable(token, self.message)
+        if self.details is not None:
+            limit = incidents.MAX_TRACEBACK
+            token.reported_details = incidents.printable(token, self.details, limit)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ExternalReport(JobTrigger):
     """A worker has answered over HTTP."""
 
     outcome: Success | Fault
     variables: Variables  # To set beside an error.
-    retries: int | None = None  # How many more attempts the worker wants after a failure.
+    failure: WorkerFailure | None = None
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         """Set the variables that the worker sent, and go on from its result or its failure."""
@@ -156,9 +175,8 @@ class ExternalReport(JobTrigger):
         if token.live:
             turn.variables(token)  # A failure may quote a secret that only its owner has.
             variables.write(turn, token, self.variables)
-        if token.live and self.retries is not None:
-            retry = getattr(turn.node(token), "retry", None) or step.BACKGROUND_RETRY
-            token.retries_left = min(self.retries, retry.attempts - token.attempts)
+        if token.live and self.failure:
+            self.failure.note_on(turn, token)
         outcome = self.outcome
         if isinstance(outcome, Success) and outcome.locals:  # It sends only those that it sets.
             # An outcome that the worker did not send is the old one, and so no new vote.
@@ -166,6 +184,17 @@ class ExternalReport(JobTrigger):
             outcome = replace(results.copied(token.node, outcome), keeps_outcome=keeps_outcome)
             outcome = replace(outcome, locals=token.locals | (outcome.locals or {}))
         _take_result(turn, token, outcome)
+        if self.failure and self.variables and token.status is TokenStatus.READY:
+            self._refresh_inputs(turn, token)
+
+    def _refresh_inputs(self, turn: Turn, token: TokenState) -> None:
+        """Evaluate the inputs again, so that the next attempt sees what this one has set."""
+        node = turn.node(token)
+        assert isinstance(node, StepSpec)
+        try:
+            token.inputs = inputs.of_a_job(turn, token, node)
+        except Fault as fault:
+            incidents.halt(turn, token, fault)
 
 
 @dataclass(frozen=True, kw_only=True)
