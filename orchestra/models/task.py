@@ -164,9 +164,14 @@ class Task(EngineModel):
 
     @property
     def label(self) -> str:
-        node = self._node
-        is_computed = node.today and "title" in node.today.nodes.get(self.node, ())
-        return (self.token._notes.title if is_computed else "") or node.label
+        return self._title or self._node.label
+
+    @property
+    def _title(self) -> str:
+        """The name that was computed for this task, or ""."""
+        today = self._node.today
+        is_computed = today and "title" in today.nodes.get(self.node, ())
+        return self.token._notes.title if is_computed else ""
 
     @property
     def choices(self) -> list[tuple[str, str]]:

@@ -72,7 +72,7 @@ class Site:
 
     def define_drawn_events(self):
         path = Path(__file__).with_name("release_1_2_events.bpmn")
-        for process in ("chasing", "chased"):
+        for process in ("chasing", "chased", "written_off"):
             Workflow.from_bpmn(path, process=process, replace=True)
 
     def define_errands(self):
@@ -244,6 +244,7 @@ def play(workflows):
     site = Site(broken=True)
     functions.play(site, workflows)
     engine.start("chasing", variables={"number": 7})
+    engine.start("written_off", variables={"number": 8})
     _pause_with_a_job_aside(workflows)
     _leave_handlers_and_items()
     _approve_what_changes()

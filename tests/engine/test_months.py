@@ -4,9 +4,10 @@ from datetime import datetime
 
 import pytest
 import time_machine
-from django.utils import timezone
+from django.utils import timezone, translation
 
 from orchestra import Workflow, engine
+from orchestra.core.diagram.captions import Captions
 from orchestra.definition.catalogue import catalogue
 from orchestra.formats.bpmn import writing
 from orchestra.testing import Driver
@@ -72,3 +73,14 @@ def test_an_export_keeps_the_months(flow):
     graph = catalogue.find("w").graph
     Workflow.from_bpmn(writing.export(graph, "w", {}), replace=True)
     assert catalogue.find("w").graph.nodes == graph.nodes
+
+
+def test_a_diagram_spells_months_and_years(flow):
+    task = flow.task("task")
+    flow.begin.then(task)
+    task.after("P1Y6M", id="late").then(flow.end("lapsed"))
+    task.every("P1Y", id="yearly").then(flow.end("reminded"))
+    graph = catalogue.find("w").graph
+    captions = Captions(graph, {}, translation)
+    assert captions.of_node(graph.nodes["late"]) == "after 18 months"
+    assert captions.of_node(graph.nodes["yearly"]) == "every 1 year"

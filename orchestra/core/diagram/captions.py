@@ -1,6 +1,7 @@
 """The words and the shape of each part of a diagram."""
 
 import math
+import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
@@ -13,6 +14,8 @@ from orchestra.core.graph.document import CLEANUP, Flow
 from orchestra.core.graph.graph import Graph
 
 Labels = Mapping[str, str]  # By node id.
+# A duration or a cycle in months has no fixed length, so a document holds it as a text literal.
+_IN_MONTHS = re.compile(r'"(R\d*/)?P(?=\d)((?P<years>\d+)Y)?((?P<months>\d+)M)?"')
 
 
 class Translator(Hashable, Protocol):
@@ -75,6 +78,10 @@ class Captions:
             duration = spell_duration(self.translator, span, unit)
             return (_("every %s") if node.every else _("after %s")) % duration
         if isinstance(node, specs.TimeoutSpec):
+            if in_months := _IN_MONTHS.fullmatch(str(node.at or node.cycle)):
+                months = 12 * int(in_months["years"] or 0) + int(in_months["months"] or 0)
+                duration = _spell_months(self.translator, months)
+                return (_("every %s") if node.cycle else _("after %s")) % duration
             at = node.at
             return _("at %s") % untagged(at) if isinstance(at, str) else _("at a set time")
         if isinstance(node, specs.CatchSpec):
@@ -100,6 +107,13 @@ class Captions:
         return (flow.on or "").replace("_", " ") or (
             self.of_node(source) if isinstance(source, specs.BoundarySpec) else ""
         )
+
+
+def _spell_months(translator: Translator, months: int) -> str:
+    ngettext = translator.ngettext
+    if months % 12 == 0:
+        return ngettext("%d year", "%d years", months // 12) % (months // 12)
+    return ngettext("%d month", "%d months", months) % months
 
 
 def spell_duration(translator: Translator, span: timedelta, working_unit: str | None = None) -> str:

@@ -36,6 +36,8 @@ def catch(
     # A code that starts with a colon, such as a transaction's cancel, is caught only by name.
     codes: list[str | None] = [alias, code] if code.startswith(":") else [alias, code, None]
     found = nearest(turn, token, "error", codes)
+    if alias and turn.host.is_for_another_engine(token.instance):
+        code = alias  # There a catcher with no code is told the child's own.
     return _start_catcher(turn, token, found, code, message, _secrets_of(token, message, secrets))
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from orchestra.core.expressions import EvaluationError, Reading, parse, untagged
+from orchestra.core.expressions.errors import UnknownName
 from orchestra.core.expressions.operators import describe, truth
 from orchestra.core.graph.fields import MAX_NAME, Function
 from orchestra.core.graph.specs import CallSpec, StepSpec
@@ -33,11 +34,13 @@ def evaluate(
     *,
     reading: Reading | None = None,
     extra: dict[str, Any] | None = None,
+    may_be_unset: bool = False,
 ) -> Any:
     """Return the value of an expression or a bound function for a token, or raise `Fault`.
 
     `convert` is applied to the value, and refuses a wrong one with `EvaluationError`. `extra` adds
-    variables. `reading` collects the names that were read, for error messages.
+    variables. `reading` collects the names that were read, for error messages. With
+    `may_be_unset`, an expression that reads a name which does not exist gives None.
     """
     variables = turn.variables(token).new_child(extra)
     reads_facts = isinstance(expression, str) and "facts" in expression and "facts" not in variables
@@ -56,6 +59,8 @@ def evaluate(
             return turn.host.call(call).result
         return reading.evaluate(parse(expression), convert)
     except EvaluationError as error:
+        if may_be_unset and isinstance(error, UnknownName):
+            return None
         read = f" It read {reading}." if reading.read else ""
         why = "".join(f" {remark.rstrip('.')}." for remark in reading.remarks[:3])
         message = f"At {token.node!r}, {quote(expression)} failed: {error}.{why}{read}"

@@ -4,6 +4,7 @@ The parent holds only counts and each item holds its own result, so finishing on
 that item, its parent and the next one to start, however many there are.
 """
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -70,6 +71,8 @@ def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) 
     inherited = token.locals
     if each.quorum and inherited.get("outcome") is not None:
         inherited = {**inherited, "outcome": None}  # An earlier answer is no item's vote.
+    if each.count_into:
+        inherited = {**inherited, each.count_into: len(items)}
     for position, (child, item) in enumerate(zip(children, items, strict=True)):
         numbers = {name: first + position for name, first in each.counters.items()}
         child.locals = {**inherited, each.item: item, **numbers}
@@ -117,6 +120,9 @@ def _share_large_values(turn: Turn, token: TokenState, copies: int) -> None:
 
 def _as_count(value: Any) -> list[Any]:
     """Turn a count into the items 0, 1, 2 and so on, or raise `EvaluationError`."""
+    # Other engines take a count as text too, and JUEL's division gives a float.
+    if whole := re.fullmatch(r"([0-9]{1,9})(\.0*)?", str(value)):
+        value = int(whole[1])
     if type(value) is not int or not 0 <= value <= MAX_ITEMS:
         raise EvaluationError(f"expected a count up to {MAX_ITEMS:,}, but got {describe(value)}")
     return list(range(value))

@@ -144,8 +144,9 @@ class InstanceNotes(Notes):
     deferred = Note[bool]("defer", False)
     # Some token has waited for a condition, so setting a variable must look for such tokens.
     has_conditions = Note[bool]("conditions", False)
-    # The code of the error end that failed it.
+    # The code and the message, with its secrets masked, of the error end that failed it.
     error_code = Note[str]("error", "")
+    error_message = Note[str]("error_message", "")
 
     # Its facts as the history last told of them.
     known_facts = Note[list[Fact]]("facts", [])
@@ -344,8 +345,8 @@ class TokenNotes(Notes):
     standing_yes = Note[dict[str, Any] | None]("standing", None)
     # Of a watcher under a task: "alert" for an incident, or an approval's "remind" or "escalate".
     duty = Note[str | None]("duty", None)
-    # Its period, or its claim's timeout, counts working time.
     title = Note[str]("title", "")  # Of a task whose name is computed.
+    # Its period, or its claim's timeout, counts working time.
     follows_calendar = Note[bool]("calendar", False)
     # At a wait: the outcomes that it accepts, or none for any.
     outcomes = Note[list[str]]("outcomes", [])

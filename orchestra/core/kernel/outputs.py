@@ -16,7 +16,7 @@ from orchestra.core.values import Variables
 def of(turn: Turn, caller: TokenState, node: CallSpec, child: InstanceState) -> Variables:
     """Work out a call's outputs from its child's variables, or raise `Fault`."""
     outputs = mapped(turn, _reader(caller, child), node.outputs, "outputs")
-    touched = _set_in(child)
+    touched = _taken_whole(caller, node, child)
     scope = turn.tree.scope(caller)
     if isinstance(scope, TokenState) and "*" in (scope.private_names or ()):
         touched = child.variables  # Nothing leaves a sealed scope, whose outputs read it.
@@ -29,7 +29,7 @@ def take_with_an_event(turn: Turn, callers: Iterable[TokenState]) -> None:
         node = turn.node(caller)
         if isinstance(node, CallSpec) and node.outputs_with_events:
             child = turn.tree.instance(caller.child_id)
-            variables.write(turn, caller, _set_in(child))
+            variables.write(turn, caller, _taken_whole(caller, node, child))
             for name, expression in node.outputs.items():
                 # A child that has not finished may lack what one of the outputs reads.
                 with suppress(Fault):
@@ -37,9 +37,14 @@ def take_with_an_event(turn: Turn, callers: Iterable[TokenState]) -> None:
                     variables.write(turn, caller, value)
 
 
-def _set_in(child: InstanceState) -> Variables:
-    """Return what a child has set, if its call takes all outputs."""
-    return {name: child.variables[name] for name in (child.set_variables or ())}
+def _taken_whole(caller: TokenState, node: CallSpec, child: InstanceState) -> Variables:
+    """Return what a child has set, if its call takes all outputs.
+
+    Camunda 7, whose calls have `outputs_with_events`, also gives back the inputs that it named.
+    """
+    given = node.inputs if node.all_outputs and node.outputs_with_events else ()
+    names = [*(name for name in given if name not in caller.locals), *(child.set_variables or ())]
+    return {name: child.variables[name] for name in names if name in child.variables}
 
 
 def _reader(caller: TokenState, child: InstanceState) -> TokenState:

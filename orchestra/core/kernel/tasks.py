@@ -5,6 +5,7 @@ stand-in is a user who acts on behalf of an absent user.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -37,7 +38,9 @@ def open(
     """Park the token, and create its task for the candidates, assigned if there is an assignee."""
     # All who take part see a task's name, and a design may not show them its private answers.
     if node.title and not turn.graph(token.instance).document.release:
-        token.title = incidents.printable(token, evaluate(turn, token, node.title, str), MAX_NAME)
+        with suppress(Fault):  # The task is then shown by its node's label.
+            title = " ".join(evaluate(turn, token, node.title, str).split())
+            token.title = incidents.printable(token, title, MAX_NAME)
     token.wait(TokenStatus.PARKED, Wait.TASK)
     token.task_id = turn.host.new_id()
     # After a retry or a redrive, the token still has the notes of its last task.

@@ -77,7 +77,7 @@ _ALLOWED = {
 _PEOPLE = ("assignee", "users", "groups")
 # The options whose value others can come to see. A condition only chooses a path.
 _SHOWN = {*_PEOPLE, "exclude", "values", "inputs", "outputs", "key", "match", "keeps", "for_each"}
-_SHOWN |= {"due_at", "until", "at", "cycle", "cycle_ends"}
+_SHOWN |= {"due_at", "until", "at", "cycle", "cycle_ends", "named", "coded", "says"}
 _EVALUATED = re.compile(r"^\s*=.*|(?:\{\{|[$#]\{).*\}", re.DOTALL)  # In a form's text.
 _FACTS = re.compile(r"(?<![\w.])facts\b(?:\s*\.\s*(\w+))?")
 

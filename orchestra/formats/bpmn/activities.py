@@ -133,8 +133,9 @@ def _main_node(reader: Reader, element: Element) -> Raw:
 def _title(reader: Reader, task: Element) -> Raw:
     """Return the option that fills in a task's name, if that has placeholders."""
     name = elements.name_of(task)
-    is_computed = elements.PLACEHOLDER.search(name) and not reader.dialect.is_export
-    return {"title": formulas.text_with_placeholders(name)} if is_computed else {}
+    if reader.dialect.is_export or not elements.PLACEHOLDER.search(name):
+        return {}
+    return {"title": formulas.wording(reader, task, name)}
 
 
 def _call(reader: Reader, element: Element, called: str) -> Raw:

@@ -196,6 +196,7 @@ def throw(reader: Reader, event: Element) -> None:
                 nodes.append({"kind": "compensate", "terminate": True})
             code, end["coded"] = triggers.code_to_throw(reader, definition)
             end["error"] = code or "error"
+            end["says"] = triggers.message_to_throw(reader, event, definition)
     if end:
         nodes.append(end)
     elif not nodes:

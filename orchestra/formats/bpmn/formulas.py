@@ -73,8 +73,13 @@ def value(reader: Reader, text: str) -> Formula:
     return expression(reader, text) if is_expression(text) else literal(text)
 
 
-def text_with_placeholders(text: str) -> Formula:
-    return Formula(JUEL + f"concat({', '.join(_parts(text))})", text)
+def wording(reader: Reader, element: Element, text: str) -> Formula | None:
+    """Return the formula that fills in a text for people, or warn and return None if it cannot."""
+    formula = Formula(JUEL + f"concat({', '.join(_parts(text))})", text)
+    if mistake := dialects.mistake_in(formula):
+        reader.warn(element, f"has a text that cannot be filled in: {mistake}", mistake.hint)
+        return None
+    return formula
 
 
 def literal(text: str) -> Formula:

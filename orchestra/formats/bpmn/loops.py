@@ -60,7 +60,11 @@ def for_each(reader: Reader, element: Element, loop: Element) -> Raw:
     until = formulas.formal(reader, child(loop, "completionCondition"))
     # `_COUNTS` is written with `len`, which FEEL calls `count`.
     length = "count" if until.startswith(FEEL) else "len"
-    until = until.edited(partial(_COUNT.sub, lambda m: _COUNTS[m[1]].replace("len", length)))
+    counts = dict(_COUNTS)
+    if flag(loop, "isSequential") and not reader.dialect.is_export:
+        # The items to come are not active. Only Camunda 7 still counts the one that has just ended.
+        counts["Active"] = "1" if "nrOfActiveInstances" in until else "0"
+    until = until.edited(partial(_COUNT.sub, lambda m: counts[m[1]].replace("len", length)))
     item = item or ("item" if over else "loopCounter")
     items = formulas.expression(reader, over) or formulas.formal(reader, cardinality)
     return {
@@ -70,10 +74,22 @@ def for_each(reader: Reader, element: Element, loop: Element) -> Raw:
         "counted": not over,
         "item": item,
         "counters": _counters(reader, element, loop, item),
+        "count_into": "nrOfInstances" if is_read_by_the_items(element, "nrOfInstances") else None,
         "concurrency": 1 if flag(loop, "isSequential") else None,
         "until": until or None,
         "result": formulas.expression(reader, result) or None,
     }
+
+
+def is_read_by_the_items(element: Element, name: str) -> bool:
+    """Say whether an activity mentions a name, other than in a loop's own settings."""
+    settings = {
+        part for loop in element.iter("multiInstanceLoopCharacteristics") for part in loop.iter()
+    }
+    parts = (part for part in element.iter() if part not in settings)
+    return any(
+        name in (text or "") for part in parts for text in (part.text, *part.attrib.values())
+    )
 
 
 def _counters(reader: Reader, element: Element, loop: Element, item: str) -> dict[str, int]:

@@ -10,6 +10,7 @@ from orchestra.formats.bpmn import (
     activities,
     ad_hoc,
     cluster,
+    departures,
     drawing,
     elements,
     events,
@@ -73,7 +74,7 @@ def read(
     _wire_links(reader, nodes)
     for container in (process, *(node for node in nodes if node.tag in elements.SCOPES)):
         _wire_beginning(reader, container)
-    _warn_of_waiting_compensations(reader, nodes)
+    departures.report(reader, nodes)
     extras.apply(reader)
     gaps.find(reader)
     cluster.report(reader)
@@ -205,15 +206,3 @@ def _is_aside(node: Element) -> bool:
     """Say whether a node needs no incoming flow, and runs only when it is triggered."""
     is_a_handler = flag(node, "triggeredByEvent") or flag(node, "isForCompensation")
     return is_a_handler or node.tag == "boundaryEvent" or events.link_name(node) is not None
-
-
-def _warn_of_waiting_compensations(reader: Reader, nodes: list[Element]) -> None:
-    """Warn if several people or messages would be waited for at once in the file's own engine."""
-    waits = ("userTask", "receiveTask", "callActivity", "subProcess")
-    handlers = [node for node in nodes if flag(node, "isForCompensation") and node.tag in waits]
-    repeats = any(True for _ in reader.process.iter("multiInstanceLoopCharacteristics"))
-    if (len(handlers) > 1 or (handlers and repeats)) and not reader.dialect.is_export:
-        what = (
-            "may wait while it compensates, and here compensations run one at a time, newest first"
-        )
-        reader.warn(handlers[0], what, "To undo side by side, compensate a subprocess as a whole.")

@@ -29,7 +29,7 @@ def _error_code(ctx: Any) -> Any:
 
 def _error_message(ctx: Any) -> Any:
     # Gives the caught error's message with secrets masked, since anyone may see the variable.
-    return ctx._masked_error
+    return ctx._masked_error or None
 
 
 def add_event_variables(reader: Reader, event: Element, scope: str | None) -> list[str]:

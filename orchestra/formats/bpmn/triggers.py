@@ -34,7 +34,8 @@ def watcher(reader: Reader, event: Element, definition: Element, interrupt: bool
             return {"kind": kind, "interrupt": interrupt, "holds": holds}
         case "escalation":
             code = _code_to_catch(reader, event, definition)
-            return {"kind": kind, "interrupt": interrupt, "code": code}
+            into = definition.get("camunda:escalationCodeVariable", "").strip() or None
+            return {"kind": kind, "interrupt": interrupt, "code": code, "code_into": into}
         case "error" | "cancel":
             return {"kind": "error", "code": _code_to_catch(reader, event, definition)}
         case "compensate":
@@ -183,3 +184,10 @@ def code_to_throw(reader: Reader, definition: Element) -> tuple[str | None, Form
     fixed = formulas.constant(given)
     coded = formulas.expression(reader, given) if fixed is None else None
     return fixed or name_of(declaration) or ref(reference) or None, coded
+
+
+def message_to_throw(reader: Reader, event: Element, definition: Element) -> Formula | None:
+    """Return the expression for the message that an error's declaration gives, if it has one."""
+    declaration = reader.find(definition.get("errorRef"))
+    given = "" if declaration is None else declaration.get("camunda:errorMessage", "")
+    return formulas.wording(reader, event, given) if given else None

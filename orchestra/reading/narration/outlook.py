@@ -108,7 +108,7 @@ class _Outlook:
     def _stage(self, graph: Graph, token: Token) -> Stage:
         """Describe a token's node: who is asked, how many must agree, and what may follow."""
         node: Any = graph.nodes[token.node]
-        stage = Stage(label_of(graph, node.id))
+        stage = Stage(token._notes.title or label_of(graph, node.id))
         seats = self._items[token.pk] if node.for_each else [token]
         added = token._notes.added_approvers
         for seat in seats:

@@ -404,6 +404,10 @@ class _Narrator:
 
     def _label(self, event: Event, node: str = "") -> str:
         """Return, in quotation marks, the label of `node`, or by default of the event's node."""
+        task = None if node else self._tasks.get(event.data.get("task"))
+        # The items of a for-each open in one line, which no single item's name would fit.
+        if task and task._title and not (event.kind == "task_opened" and "item" in event.data):
+            return f"“{spoken(task._title)}”"
         return f"“{spoken(self._shown(event, node or event.node).label)}”"
 
     def _shown(self, event: Event, id: str) -> presentation.ShownNode:

@@ -64,6 +64,7 @@ class EscalationSpec(BoundarySpec):
 
     kind: Literal["escalation"]
     code: Name | None = None
+    code_into: Name | None = None  # The variable that is set to the code that it caught.
 
 
 class ConditionalSpec(BoundarySpec):

@@ -93,6 +93,7 @@ class ForEachSpec(Frozen):
     may_be_empty: bool = False  # A task with no items is then passed over, with no incident.
     counted: bool = False  # `over` gives a number, and the items count up to it from 0.
     counters: dict[Name, int] = {}  # Branch variables that number the items, each from its start.
+    count_into: Name | None = None  # A branch variable that holds the number of items.
 
 
 class WorkingSpec(Frozen):

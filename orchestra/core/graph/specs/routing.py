@@ -30,6 +30,7 @@ class EndSpec(NodeSpec):
     terminate: bool = False
     error: Name | None = None
     coded: Expr | None = None  # Gives the error's code, overriding `error`.
+    says: Expr | None = None  # Gives the error's message.
     continue_as_new: bool = False
 
     @model_validator(mode="after")

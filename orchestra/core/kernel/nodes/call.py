@@ -100,9 +100,12 @@ def gather(turn: Turn, token: TokenState, node: CallSpec) -> None:
     code = f"child_{ending}"
     message = f"The child {child.workflow!r} ({child.id}) is {child.status}."
     alias = child.error_code
+    said = child.error_message or message
     if alias:
         outputs.take_with_an_event(turn, [token])
-    caught = errors.catch(turn, token, code, message, alias=alias)
-    if not (caught or (alias and errors.catch_above(turn, token, alias, message))):
+        if turn.host.is_for_another_engine(token.instance):
+            said = child.error_message
+    caught = errors.catch(turn, token, code, said, alias=alias)
+    if not (caught or (alias and errors.catch_above(turn, token, alias, said))):
         token.waits_for = Wait.START  # A retry starts a new child.
         raise Fault(kind=IncidentKind.CHILD_FAILED, message=f"{code}: {message}", cause=code)

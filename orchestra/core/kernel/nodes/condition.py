@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from orchestra.core.expressions import FEEL
+from orchestra.core.expressions import FEEL, JUEL
 from orchestra.core.expressions.operators import truth
 from orchestra.core.graph.specs import ConditionalSpec, ConditionSpec
 from orchestra.core.kernel import incidents, routing, watching
@@ -62,6 +62,8 @@ def _read(turn: Turn, token: TokenState) -> None:
     if isinstance(node.holds, str) and node.holds.startswith(FEEL):
         # It is null until its variables are set, which is what it waits for.
         true = evaluate(turn, token, node.holds, lambda value: value is not None and truth(value))
+    elif isinstance(node.holds, str) and node.holds.startswith(JUEL):
+        true = holds(turn, token, node.holds, may_be_unset=True)
     else:
         true = holds(turn, token, node.holds)
     # The count is of failures in a row, and this evaluation has succeeded.

@@ -1,8 +1,8 @@
 """An end: of the branch, of its whole scope, with an error, or to continue as a new instance."""
 
 from orchestra.core.graph.specs import EndSpec
-from orchestra.core.kernel import clocks, closing, continuing, dropping, errors, teardown
-from orchestra.core.kernel.evaluation import name_from
+from orchestra.core.kernel import clocks, closing, continuing, dropping, errors, incidents, teardown
+from orchestra.core.kernel.evaluation import evaluate, name_from
 from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.turn import Turn
@@ -31,7 +31,9 @@ def start(turn: Turn, token: TokenState, node: EndSpec) -> None:
     if node.scope is None:
         token.instance.end_node = node.id
     if node.error:
-        _raise_error(turn, token, name_from(turn, token, node.coded) or node.error)
+        message = node.says and evaluate(turn, token, node.says, may_be_unset=True)
+        code = name_from(turn, token, node.coded) or node.error
+        _raise_error(turn, token, code, "" if message is None else str(message))
         return
     # An instance that was stopped must end, so in a cleanup this is a plain end.
     if node.continue_as_new and token.instance.status is not InstanceStatus.CLOSING:
@@ -46,9 +48,9 @@ def start(turn: Turn, token: TokenState, node: EndSpec) -> None:
     turn.push(token, Wait.ROUTE)
 
 
-def _raise_error(turn: Turn, token: TokenState, code: str) -> None:
+def _raise_error(turn: Turn, token: TokenState, code: str, message: str) -> None:
     """Hand an error end's code to a boundary. If none catches it, the instance usually fails."""
-    if errors.catch(turn, token, code):
+    if errors.catch(turn, token, code, message):
         return
     instance = token.instance
     if token.undoing and instance.was_stopped:
@@ -60,6 +62,8 @@ def _raise_error(turn: Turn, token: TokenState, code: str) -> None:
         raise Fault(kind=IncidentKind.UNCAUGHT_ERROR, message=message, cause=code)
     instance.end_node = token.node
     instance.error_code = code
+    if message:
+        instance.error_message = incidents.printable(token, message)
     closing.fail(turn, instance, at=token.node, message=code)
 
 

@@ -3,7 +3,7 @@
 from itertools import chain
 
 from orchestra.core.graph.specs import EscalateSpec
-from orchestra.core.kernel import continuing, errors, outputs, watching
+from orchestra.core.kernel import continuing, errors, outputs, variables, watching
 from orchestra.core.kernel.evaluation import name_from
 from orchestra.core.kernel.state import TokenState
 from orchestra.core.kernel.turn import Turn
@@ -23,7 +23,10 @@ def start(turn: Turn, token: TokenState, node: EscalateSpec) -> None:
             holder, catcher = found
             if not continuing.bars(turn, here, catcher):
                 outputs.take_with_an_event(turn, passed)
+                name = getattr(catcher, "code_into", None)
+                variables.write(turn, here, {name: code} if name else {})
                 watching.start_branch(
                     turn, holder, catcher.id, interrupt=catcher.interrupt, inside=catcher.inside
                 )
             return
+    outputs.take_with_an_event(turn, passed)
