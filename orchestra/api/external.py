@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 from django.db import connections, transaction
+from django.http import HttpRequest
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -118,6 +118,16 @@ class FetchAndLock(ExternalRoute):
     takes = bodies.FetchIn
     gives_a_list = True
 
+    def dispatch(self, request: HttpRequest, *arguments: Any, **options: Any) -> Any:
+        dispatch = super().dispatch
+
+        def work(is_gone: disconnects.IsGone) -> Any:
+            self._is_gone = is_gone
+            return dispatch(request, *arguments, **options)
+
+        # The watch begins before authentication, which is slow enough for a client to go meanwhile.
+        return disconnects.watching(request, work)
+
     def post(self, request: Request) -> Response:
         given = self.body_arguments()
         requests = [
@@ -125,7 +135,7 @@ class FetchAndLock(ExternalRoute):
             for topic in given.get("topics") or ()
             for options in self._options_for(topic, given["workerId"])
         ]
-        tasks = disconnects.watching(request._request, partial(self._poll, given, requests))
+        tasks = self._poll(given, requests)
         return Response(bodies.ExternalTaskOut(tasks, many=True).data)
 
     def _options_for(self, topic: dict[str, Any], worker: str) -> list[FetchOptions]:
@@ -144,15 +154,13 @@ class FetchAndLock(ExternalRoute):
             return [options]
         return [replace(options, tenant=one) for one in {*tenants} if options.tenant in (None, one)]
 
-    def _poll(
-        self, given: dict[str, Any], requests: list[TopicRequest], is_gone: disconnects.IsGone
-    ) -> list[Task]:
+    def _poll(self, given: dict[str, Any], requests: list[TopicRequest]) -> list[Task]:
         """Fetch until there is a job, the time is up, or the client has gone."""
         patience = given.get("asyncResponseTimeout") or timedelta()
         until = time.monotonic() + min(patience.total_seconds(), MAX_POLL_SECONDS)
-        while not is_gone():
+        while not self._is_gone():
             fetched = self._fetch(given, requests)
-            if is_gone():
+            if self._is_gone():
                 external.give_back([job for job, _ in fetched])
                 break
             if fetched or time.monotonic() >= until:

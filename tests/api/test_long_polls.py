@@ -105,6 +105,21 @@ def test_a_poll_ends_with_its_connection_and_the_next_gets_the_job(flow, port, p
     assert Token.objects.live().get(node="s").attempts == 1
 
 
+def test_a_client_may_go_while_it_is_authenticated(flow, port, progress, monkeypatch):
+    def slowly(*arguments):
+        began.set()
+        time.sleep(0.3)
+        authenticate(*arguments)
+
+    began, (_, ended) = threading.Event(), progress
+    authenticate = FetchAndLock.perform_authentication
+    monkeypatch.setattr(FetchAndLock, "perform_authentication", slowly)
+    define(flow)
+    with closing(poll(port)):
+        assert began.wait(10)
+    assert ended.wait(10)
+
+
 def test_a_job_that_is_locked_as_the_client_goes_is_given_back(flow, fetch, monkeypatch):
     def is_gone():
         return Token.objects.filter(status="running").exists()
