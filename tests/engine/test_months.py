@@ -1,5 +1,6 @@
 """A duration in months counts on the calendar of the site's zone."""
 
+import re
 from datetime import datetime
 
 import pytest
@@ -71,7 +72,13 @@ def test_an_export_keeps_the_months(flow):
     wait.every("P1M", times=3).then(flow.end("reminded"))
     wait.after("P6M").then(flow.end("late"))
     graph = catalogue.find("w").graph
-    Workflow.from_bpmn(writing.export(graph, "w", {}), replace=True)
+    exported = writing.export(graph, "w", {})
+    assert re.findall(rb"(timeCycle|timeDuration)[^>]*>([^<\s]+)<", exported) == [
+        (b"timeDuration", b"P1M"),
+        (b"timeCycle", b"R3/P1M"),
+        (b"timeDuration", b"P6M"),
+    ]
+    Workflow.from_bpmn(exported, replace=True)
     assert catalogue.find("w").graph.nodes == graph.nodes
 
 

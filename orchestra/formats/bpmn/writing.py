@@ -188,8 +188,13 @@ def _time_of(timer: Any) -> tuple[str, str]:
         return "timeCycle", f"R{timer.times or ''}/{duration_isoformat(timer.every)}"
     if timer.after is not None:
         return "timeDuration", duration_isoformat(timer.after)
-    at = getattr(timer, "at", None) or getattr(timer, "until", None)
-    return "timeDate", f"={untagged(at) if isinstance(at, str) else 'now()'}"
+    cycle = getattr(timer, "cycle", None)
+    at = cycle or getattr(timer, "at", None) or getattr(timer, "until", None)
+    expression = untagged(at) if isinstance(at, str) else "now()"
+    # A time in months is stored as a quoted text, and other engines need it bare.
+    if fixed := re.fullmatch(r'"((R\d*/)?P[^"]+)"', expression):
+        return "timeCycle" if cycle else "timeDuration", fixed[1]
+    return "timeCycle" if cycle else "timeDate", f"={expression}"
 
 
 def _in_file_syntax(expression: object, placeholder: str = "") -> str:
