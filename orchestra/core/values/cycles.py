@@ -80,8 +80,7 @@ def parse_cycle(text: object, now: datetime, zone: tzinfo) -> Cycle:
         raise Mistake(f"{show(text)} is not a cycle", "Write one such as R3/PT1H.")
     limit, start, step, end = found.groups()
     first = parse_moment(start or step, now, zone)
-    names_a_zone = with_its_zone(start or "", zone)[0] != (start or "")
-    if counts_months(step) or (names_a_zone and parse_period(step) and "T" not in step):
+    if counts_months(step) or (_is_on_a_clock(start, zone) and _counts_days(step)):
         origin = (first if start else now).astimezone(with_its_zone(start or "", zone)[1])
         rhythm = Rhythm(step=step, start=origin, ends=LATEST)
         missed, first = _skip_the_past(rhythm, first, now)
@@ -93,6 +92,20 @@ def parse_cycle(text: object, now: datetime, zone: tzinfo) -> Cycle:
         first += missed * period
     cycle = Cycle(first, period, max(0, int(limit) - missed) if limit else None)
     return cycle.until(parse_moment(end, now, zone)) if end else cycle
+
+
+def _is_on_a_clock(start: str | None, zone: tzinfo) -> bool:
+    """Say whether a start is a time in a named zone or the site's, and not at a fixed offset."""
+    if start is None:
+        return False
+    moment = with_its_zone(start.strip(), zone)[0]
+    return moment != start.strip() or datetime.fromisoformat(moment).tzinfo is None
+
+
+def _counts_days(step: str) -> bool:
+    """Say whether a period is written in days or weeks, as P1D is and PT24H is not."""
+    is_whole = not parse_period(step) % timedelta(days=1)
+    return is_whole and not re.search(r"T.*[1-9]", step)
 
 
 def _skip_the_past(rhythm: Rhythm, first: datetime, now: datetime) -> tuple[int, datetime]:

@@ -46,7 +46,7 @@ class _Wiring:
         )
 
     def one_after_another(self, activities: list[Element]) -> None:
-        last = begin_of(self._scope)
+        last = self._begin(activities)
         for number, activity in enumerate(activities, 1):
             choice, after = self._gateway(f"may{number}"), self._gateway(f"past{number}")
             self._reader.chain(last, choice)
@@ -56,10 +56,11 @@ class _Wiring:
 
     def side_by_side(self, firsts: list[Element]) -> None:
         reader = self._reader
+        begin = self._begin(firsts)
         idle = self._add({"kind": "end"}, "idle")
         for number, activity in enumerate(firsts, 1):
             choice = self._gateway(f"may{number}")
-            reader.chain(begin_of(self._scope), choice)
+            reader.chain(begin, choice)
             self._start_if_chosen(choice, activity, otherwise=idle)
         sources = {reader.ends(flow)[0] for flow in self._container if flow.tag == "sequenceFlow"}
         for element in self._container:
@@ -67,6 +68,20 @@ class _Wiring:
             is_last = element in reader.hosts and element not in sources
             if is_last and not is_aside:
                 self._test_after(element, otherwise=idle)
+
+    def _begin(self, firsts: list[Element]) -> str:
+        """Return the node from which the activities start, once all that are chosen are known."""
+        if not self._chosen:
+            return begin_of(self._scope)
+        ids = json.dumps([activity.get("id", "") for activity in firsts], ensure_ascii=False)
+        are_known = self._chosen.edited(
+            lambda text: f"count(union({ids}, ({text}\n))) = {len(firsts)}"
+        )
+        are_known.flow = self._container.get("id", "")
+        test, known = self._gateway("chosen"), self._add({"kind": "gateway"}, "known")
+        self._reader.chain(begin_of(self._scope), test)
+        self._reader.draft.add_flow(test, known, when=are_known)
+        return known
 
     def _start_if_chosen(self, choice: str, activity: Element, otherwise: str) -> None:
         draft, entry = self._reader.draft, self._reader.entries[activity]

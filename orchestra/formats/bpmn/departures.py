@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from orchestra.formats.bpmn import elements, loops
+from orchestra.formats.bpmn import elements, formulas, loops
 from orchestra.formats.bpmn.elements import flag
 from orchestra.formats.bpmn.reader import Reader
 
@@ -22,12 +22,14 @@ def report(reader: Reader, nodes: list[Element]) -> None:
     is_for_camunda_7 = reader.dialect.juel
     if is_for_camunda_7 or reader.dialect.feel_after_a_sign:
         _warn_of_undoing_what_was_cut_short(reader, nodes)
+        _warn_of_a_callers_counter(reader)
     if is_for_camunda_7:
         _warn_of_uncaught_errors(reader, nodes)
         for node in nodes:
             _warn_of_a_handlers_throw(reader, node)
             _warn_of_a_catcher(reader, node)
             _warn_of_an_activity(reader, node)
+            _warn_of_inputs(reader, node)
 
 
 def _warn_of_waiting_compensations(reader: Reader, nodes: list[Element]) -> None:
@@ -124,9 +126,7 @@ def _warn_of_a_catcher(reader: Reader, event: Element) -> None:
 
 
 def _warn_of_an_activity(reader: Reader, activity: Element) -> None:
-    mappings = activity.iterfind("extensionElements/*/*")
-    has_outputs = any(part.tag == "camunda:outputParameter" for part in mappings)
-    if has_outputs and _interrupters(reader, activity):
+    if _mapped(activity, "output") and _interrupters(reader, activity):
         what = "has output mappings, which do not run here when a boundary interrupts it"
         reader.warn(activity, what, "Camunda 7 runs them. Set those on the boundary's branch.")
     for name in ("nrOfCompletedInstances", "nrOfActiveInstances"):
@@ -135,11 +135,42 @@ def _warn_of_an_activity(reader: Reader, activity: Element) -> None:
             reader.warn(activity, what, "Use loopCounter and nrOfInstances.")
 
 
+def _warn_of_inputs(reader: Reader, node: Element) -> None:
+    """Warn of input mappings that a boundary event reads, or that a signal would carry."""
+    names = _mapped(node, "input")
+    if names and node.tag in _THROWERS and _has(node, "signal"):
+        what = "sends its input mappings with its signal, and its payload cannot read them"
+        reader.warn(node, what, "Camunda 7 sends only the payload. Put the expressions there.")
+    for event in reader.boundaries[node]:
+        definitions = [part for part in event if part.tag.endswith("EventDefinition")]
+        texts = " ".join(text for part in definitions for text in part.itertext())
+        if read := sorted(names & set(re.findall(r"(?<![\w.])\w+", texts))):
+            what = f"reads {read[0]}, which here its activity's input mappings set only later"
+            reader.warn(event, what, "Camunda 7 maps them first. Set it before the activity.")
+
+
+def _warn_of_a_callers_counter(reader: Reader) -> None:
+    """Warn of a process with no loop of its own that reads the number of its caller's item."""
+    if any(part.tag.endswith("LoopCharacteristics") for part in reader.process.iter()):
+        return
+    for owner, text in elements.texts(reader.process):
+        if formulas.is_expression(text) and re.search(r"\bloopCounter\b", text):
+            what = "reads loopCounter, which here a multi-instance call passes only if it names it"
+            reader.warn(owner, what, "List it among that call's inputs.")
+            return
+
+
 # These look at elements without noting them as read, which is for the modules that run them.
 
 
 def _has(event: Element, kind: str) -> bool:
     return event.find(f"{kind}EventDefinition") is not None
+
+
+def _mapped(node: Element, way: str) -> set[str]:
+    """Return the names that Camunda 7's mappings set. `way` is "input" or "output"."""
+    parts = node.iterfind("extensionElements/*/*")
+    return {part.attrib.get("name", "") for part in parts if part.tag == f"camunda:{way}Parameter"}
 
 
 def _code(reader: Reader, event: Element, kind: str) -> str:

@@ -170,6 +170,15 @@ def test_a_cycle_follows_the_calendar(workflows, settings, cycle, expected):  # 
     assert firings(instance) == expected
 
 
+@pytest.mark.parametrize("step", ["P1D", "P1DT0H"])
+def test_a_daily_cycle_with_no_offset_keeps_to_the_sites_clock(workflows, settings, step):  # noqa: F811
+    settings.TIME_ZONE = "Europe/Berlin"
+    daily = timer("timeCycle", f"R2/2030-03-30T09:00/{step}")
+    instance = run(file('<userTask id="t"/>' + catcher("t", daily, 'cancelActivity="false"')))
+    workflows.advance(70 * DAY)
+    assert firings(instance) == ["03-30 08:00", "03-31 07:00"]
+
+
 @pytest.mark.parametrize("cycle", ["0 0 9 ? * 2", "0 0 9 1 * MON", "0 0 25 * * ?"])
 def test_a_cron_line_that_tools_read_differently_is_a_problem(cycle):
     body = '<userTask id="t"/>' + catcher("t", timer("timeCycle", cycle))
@@ -217,6 +226,13 @@ def test_an_ad_hoc_subprocess_ends_once_it_is_complete(
     assert waiting(instance) == after_the_first
     complete(instance, "b", enough=True)
     assert waiting(instance) == after_the_second
+
+
+@pytest.mark.parametrize("chosen", [["a", "misspelt"], None])
+def test_an_ad_hoc_subprocess_stops_at_a_choice_that_it_does_not_have(chosen):
+    instance = run(ad_hoc(ext('<z:adHoc activeElementsCollection="=chosen"/>')), chosen=chosen)
+    assert "chosen" in incident(instance).message
+    assert not instance.tasks.exists()
 
 
 def test_an_ad_hoc_subprocess_that_a_worker_directs_is_refused():

@@ -153,6 +153,9 @@ def test_the_story_tells_of_a_task_by_its_computed_name(client, user):
 
 
 OUTPUT = ext('<c:inputOutput><c:outputParameter name="x">1</c:outputParameter></c:inputOutput>')
+INPUT = OUTPUT.replace("outputParameter", "inputParameter")
+SIGNAL = "<signalEventDefinition/>"
+COUNTS = "<userTask id='t' name='${loopCounter}'>%s</userTask>"
 SCOPE = f'<subProcess id="s">{UNDOABLE}</subProcess>'
 JAVA = '<errorEventDefinition errorRef="java"/>'
 BESIDE = 'cancelActivity="false"'
@@ -189,6 +192,19 @@ def transaction(*paths):
             TASK + catcher("t", when("${x}"), BESIDE),
             TASK + catcher("t", when("${x}")),
         ),
+        (
+            "b",
+            "set only later",
+            f'<userTask id="t">{INPUT}</userTask>{catcher("t", when("${x == 1}"))}',
+            f'<userTask id="t">{INPUT}</userTask>{catcher("t", when("${y.x == 1}"))}',
+        ),
+        (
+            "e",
+            "sends its input mappings",
+            f'<endEvent id="e">{INPUT}{SIGNAL}</endEvent>',
+            f'<endEvent id="e">{SIGNAL}</endEvent>',
+        ),
+        ("t", "only if it names it", COUNTS % "", COUNTS % repeated(2)),
         ("b", "a Java class", TASK + catcher("t", JAVA), TASK + catcher("t", NO)),
         (
             "t",
