@@ -4,6 +4,7 @@ import pytest
 from django.urls import reverse
 
 from orchestra import Workflow, engine
+from orchestra.exceptions import InvalidInput
 from tests.formats.bpmn.drawing import run, said
 from tests.formats.bpmn.test_events import DECLARED, LATE, NO, call, catcher, define
 from tests.formats.bpmn.test_meaning import flows
@@ -125,6 +126,13 @@ def test_an_item_knows_how_many_there_are():
     name = "${loopCounter + 1} of ${nrOfInstances}"
     instance = run(file(f'<userTask id="t" name="{name}">{repeated(2)}</userTask>'))
     assert sorted(task.label for task in instance.tasks.all()) == ["1 of 2", "2 of 2"]
+
+
+def test_items_that_have_begun_cannot_be_migrated_to_read_their_number():
+    instance = run(file(f'<userTask id="t">{repeated(2)}</userTask>'))
+    define("w", f'<userTask id="t" name="${{nrOfInstances}}">{repeated(2)}</userTask>')
+    with pytest.raises(InvalidInput, match="a counter for the items"):
+        engine.migrate(instance)
 
 
 @pytest.mark.parametrize("holds", ["${nrOfActiveInstances == 1}", "=numberOfActiveInstances = 0"])

@@ -197,7 +197,8 @@ class Refresher:
         after = _for_each_of(now)
         if _differ(before, after, "item", "counted") or _differ_in_meaning(before, after, "over"):
             raise refusal(was, f"another list for {now.id!r}, whose items have begun.")
-        if not after.counters.items() <= before.counters.items():
+        has_a_new_count = after.count_into not in (None, before.count_into)
+        if has_a_new_count or not after.counters.items() <= before.counters.items():
             raise refusal(was, f"a counter for the items of {now.id!r}, which have begun.")
         if token.requester is not None:
             assert isinstance(was, specs.TaskSpec)
