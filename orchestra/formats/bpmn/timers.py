@@ -46,7 +46,8 @@ def read(reader: Reader, event: Element, definition: Element, *, interrupt: bool
         return {"at": time}
     end = given.get("camunda:endDate", "").strip()
     plain = re.fullmatch(r"R(\d{0,6})/(P[^/]+)", value)
-    if plain and not (end or counts_months(plain[2])):
+    never_fires = interrupt and re.match(r"R0+/", value)
+    if plain and not (end or never_fires or counts_months(plain[2])):
         times = int(plain[1]) if plain[1] else None
         # An interrupting timer fires only once, so its cycle is a plain delay.
         return {"after": plain[2]} if interrupt else {"every": plain[2], "times": times}

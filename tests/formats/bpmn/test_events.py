@@ -248,3 +248,9 @@ def test_compensations_that_would_wait_side_by_side_are_warned_of():
         body += "<compensateEventDefinition/></boundaryEvent>"
         body += f'<association id="to{id}" sourceRef="on{id}" targetRef="undo{id}"/>'
     assert "one at a time" in said(file(body, "a b"), "warnings")["undoa"]
+
+
+def test_a_cycle_of_no_rounds_interrupts_nothing(workflows):  # noqa: F811
+    instance = run(file('<userTask id="t"/>' + catcher("t", timer("timeCycle", "R0/PT1H"))))
+    workflows.advance(DAY)
+    assert waiting(instance) == ["t"]
