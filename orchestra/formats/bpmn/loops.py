@@ -53,8 +53,6 @@ def for_each(reader: Reader, element: Element, loop: Element) -> Raw:
         reader.complain(element, "repeats over nothing", "Give it a collection or a cardinality.")
     elif count.startswith("-"):
         reader.complain(element, "has a negative cardinality", "Give a number from 0.")
-    item = _zeebe(loop, "inputElement") or loop.get("camunda:elementVariable")
-    item = item or mappings.variable_name(reader, child(loop, "inputDataItem"))
     result = _zeebe(loop, "outputElement")
     result = result or mappings.variable_name(reader, child(loop, "outputDataItem"))
     until = formulas.formal(reader, child(loop, "completionCondition"))
@@ -65,7 +63,7 @@ def for_each(reader: Reader, element: Element, loop: Element) -> Raw:
         # The items to come are not active. Only Camunda 7 still counts the one that has just ended.
         counts["Active"] = "1" if "nrOfActiveInstances" in until else "0"
     until = until.edited(partial(_COUNT.sub, lambda m: counts[m[1]].replace("len", length)))
-    item = item or ("item" if over else "loopCounter")
+    item = _item_name(reader, loop) or ("item" if over else "loopCounter")
     items = formulas.expression(reader, over) or formulas.formal(reader, cardinality)
     return {
         # "0" stands in for a missing collection, which is reported above.
@@ -79,6 +77,21 @@ def for_each(reader: Reader, element: Element, loop: Element) -> Raw:
         "until": until or None,
         "result": formulas.expression(reader, result) or None,
     }
+
+
+def _item_name(reader: Reader, loop: Element) -> str:
+    """Return the name that the file gives to a collection's element, or ""."""
+    name = _zeebe(loop, "inputElement") or loop.get("camunda:elementVariable")
+    return name or mappings.variable_name(reader, child(loop, "inputDataItem"))
+
+
+def has_unnamed_items(reader: Reader, element: Element) -> bool:
+    """Say whether an activity repeats over a collection, and gives its element no name."""
+    loop = element.find("multiInstanceLoopCharacteristics")
+    if loop is None or _item_name(reader, loop):
+        return False
+    over = _zeebe(loop, "inputCollection") or loop.get("camunda:collection")
+    return bool(over or _data_variable(reader, element, loop, "Input"))
 
 
 def is_read_by_the_items(element: Element, name: str) -> bool:

@@ -175,6 +175,9 @@ def _wire_links(reader: Reader, nodes: list[Element]) -> None:
             reader.complain(event, what, "Add that link.")
         elif throws and target in reader.entries:
             reader.chain(reader.exits[event], reader.entries[target])
+        elif event.tag == "intermediateCatchEvent" and target is not event:
+            what = f"catches the link {name[:80]!r}, but only {target.get('id')!r} gets its tokens"
+            reader.warn(event, what, "A link has one target, so rename one, or fork after it.")
 
 
 def _wire_beginning(reader: Reader, container: Element) -> None:
