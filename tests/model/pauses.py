@@ -17,6 +17,13 @@ def _roots(workflow):
     return set(roots.values_list("pk", flat=True))
 
 
+def _is_cleaning_up(token):
+    """Say whether a token is under a function that has been stopped, in any of its callers too."""
+    parent_id = token.parent_id or token.instance.memo.get("caller")
+    parent = Token.objects.filter(pk=parent_id).first()
+    return parent is not None and (parent._notes.stop_entry > 0 or _is_cleaning_up(parent))
+
+
 class Pauses:
     def __init__(self):
         self.promises = {}  # By kind and name, such as ("queue", "default").
@@ -42,9 +49,10 @@ class Pauses:
         return bool(promise and promise.starts)
 
     def note_run(self, token):
-        """Called by every step that undoes nothing."""
+        """Called by every step that undoes nothing. A function's cleaning up is not held."""
         for promise in self._over(token):
-            if token.waits_for == "worker" and (token.id, token.fence) not in promise.leases:
+            is_new = token.waits_for == "worker" and (token.id, token.fence) not in promise.leases
+            if is_new and not _is_cleaning_up(token):
                 self.broken.append(f"{token.node} was leased in a pause.")
 
     def check(self):
@@ -55,7 +63,7 @@ class Pauses:
         jobs = Token.objects.filter(waits_for="worker", node__regex=r"^n\d+$")
         held = {}
         for job in jobs.select_related("instance") if self.promises else ():
-            if self._over(job) and not job._notes.compensates:
+            if self._over(job) and not (job._notes.compensates or _is_cleaning_up(job)):
                 visit, counts = (job.pk, job.visits), (job.fence, job.attempts)
                 assert self._held.get(visit, counts) == counts, f"{job} used an attempt in a pause."
                 if job.status == "ready":

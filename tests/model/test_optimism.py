@@ -1,9 +1,10 @@
 """A worker's turns with no lock, or many in one transaction, store what locked turns would."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from copy import copy
 from dataclasses import replace
+from operator import itemgetter
 from unittest import mock
 
 import pytest
@@ -13,12 +14,13 @@ from hypothesis import strategies as st
 
 from orchestra import engine
 from orchestra.engine.acting import act_unattended
+from orchestra.engine.functions import driver
 from orchestra.engine.turn import together
 from orchestra.engine.turn.targets import locate
 from orchestra.models import Instance
 from orchestra.store import fetching, versions
 from orchestra.store.jobs import jobs_of
-from orchestra.workers import rounds
+from orchestra.workers import functions, rounds
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.jobs import instead_of_a_step
 from orchestra.workers.rounds import Result, Round
@@ -32,7 +34,14 @@ from tests.model.plans import Author
 from tests.model.site import Site
 
 pytestmark = [pytest.mark.slow, pytest.mark.django_db]
-ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# A function's stamps are ids with no hyphens.
+ID = re.compile(r"\b0[0-9a-f]{7}-?[0-9a-f]{4}-?7[0-9a-f]{3}-?[0-9a-f]{4}-?[0-9a-f]{12}\b")
+
+
+@pytest.fixture(autouse=True)
+def _functions_resume_in_jobs(monkeypatch):
+    """Only a locked turn may resume a function itself, which would put it a job ahead."""
+    monkeypatch.setattr(driver, "resume_if_quick", lambda *arguments: None)
 
 
 def stored():
@@ -42,7 +51,10 @@ def stored():
         for row in rows[name]:
             del row["id"]
     text = repr(rows)
-    places = {id: f"#{place}" for place, id in enumerate(sorted(set(ID.findall(text))))}
+    ids = set(ID.findall(text))
+    places = {
+        id: f"#{place}" for place, id in enumerate(sorted(ids, key=lambda id: id.replace("-", "")))
+    }
     return ID.sub(lambda id: places[id[0]], text).split("}, {")
 
 
@@ -73,6 +85,13 @@ def by_instance():
     found = tables()
     for row in (row for rows in found.values() for row in rows):
         row.pop("id", None)
+    # A turn with no event, such as a function's, takes a number of its own only if it goes alone.
+    counts = Counter()
+    for event in sorted(found["Event"], key=itemgetter("sequence")):
+        counts[event["instance_id"]] += 1
+        event["sequence"] = counts[event["instance_id"]]
+    for instance in found["Instance"]:
+        del instance["sequence"]
     return {name: sorted(ID.sub("#", repr(row)) for row in rows) for name, rows in found.items()}
 
 
@@ -88,6 +107,9 @@ def test_turns_that_go_together_store_the_same_rows(workflows):
         for job in claimed:
             if trigger := instead_of_a_step(job):
                 attempt_verb(report_alone, [trigger])
+            elif job.token.is_function:
+                resumed = functions.resume(job)
+                families[job.token.instance.root_id].append(Result(job, resumed))
             elif not (report := Attempt(job, Heartbeat()).run()).deferred_verbs:
                 families[job.token.instance.root_id].append(Result(job, report))
         wanted = {root: rounds.turn_for(root, results) for root, results in families.items()}
