@@ -58,7 +58,7 @@ class Route(GenericAPIView):
     content_negotiation_class = Negotiation
     parser_classes: list[Any] = [JSONParser]
     renderer_classes = [JSONRenderer]
-    pagination_class = Cursor
+    pagination_class: type[Cursor] | None = Cursor
     filter_backends: list[Any] = []
     versioning_class = metadata_class = None
     lookup_field = "id"

@@ -117,6 +117,7 @@ class FetchAndLock(ExternalRoute):
 
     takes = bodies.FetchIn
     gives_a_list = True
+    pagination_class = None
 
     def dispatch(self, request: HttpRequest, *arguments: Any, **options: Any) -> Any:
         dispatch = super().dispatch

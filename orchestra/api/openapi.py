@@ -77,7 +77,7 @@ class RouteSchema(AutoSchema):
     def get_response_serializers(self) -> Any:
         if self.view.gives_a_file:
             return {(200, "application/octet-stream"): OpenApiTypes.BINARY, 404: Refusal}
-        serializer = self.view.serializer_class(many=self._is_list_view() or self.view.gives_a_list)
+        serializer = self.view.serializer_class(many=self._is_list_view())
         refusals = dict.fromkeys([400, 401, 403, 404, 409], Refusal)
         if self.view.gives_nothing:
             return {204: None, **refusals}
@@ -92,5 +92,5 @@ class RouteSchema(AutoSchema):
         return [query] if query and self.method == "GET" else []
 
     def _is_list_view(self, serializer: Any = None) -> bool:
-        """Say whether this operation is the GET of a paged, filtered list."""
-        return self.method == "GET" and self.view.filters is not None
+        """Say whether this operation gives a list, as the GET of a paged, filtered one does."""
+        return self.view.gives_a_list or (self.method == "GET" and self.view.filters is not None)

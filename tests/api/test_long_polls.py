@@ -19,6 +19,7 @@ from orchestra.models import Token
 from orchestra.workers import external
 from tests.api.external import define, fetch_fixture, post_fixture, start  # noqa: F401
 from tests.crashes.conftest import spawn  # noqa: F401
+from tests.database import ALIAS
 from tests.factories import login
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -132,6 +133,7 @@ def test_a_job_that_is_locked_as_the_client_goes_is_given_back(flow, fetch, monk
     assert (job.status, job.attempts, job.fence) == ("ready", 0, 1)
 
 
+@pytest.mark.skipif(ALIAS != "default", reason="A process of its own has the usual settings.")
 def test_gunicorn_leaves_the_job_for_a_client_that_is_there(flow, listener, spawn, admin_user):  # noqa: F811
     define(flow)
     start(flow)  # The server has no such workflow, and knows the topic by this job.

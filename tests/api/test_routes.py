@@ -101,8 +101,9 @@ def test_it_denies_by_default(client):
 
 @pytest.mark.django_db(transaction=True)
 def test_generated_requests_get_no_500_and_answers_fit_the_schema(
-    live_server, admin_user, tmp_path
+    live_server, admin_user, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr("orchestra.api.external.MAX_POLL_SECONDS", 1)
     instance = engine.start("w")
     ids = [instance, incident(instance), instance.tasks.get(), instance.tokens.get(node="w")]
     known = ", ".join(f'"{row.pk}"' for row in ids)
@@ -125,3 +126,12 @@ def test_generated_requests_get_no_500_and_answers_fit_the_schema(
     done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert Instance.objects.count() > 1
+
+
+def test_the_schema_says_that_a_fetch_gives_a_plain_list(admin_client):
+    schema = admin_client.get("/api/schema/", headers={"Accept": "application/json"}).json()
+    [fetch] = [path["post"] for url, path in schema["paths"].items() if "fetchAndLock" in url]
+    responses = fetch["responses"]
+    assert responses["200"]["content"]["application/json"]["schema"]["type"] == "array"
+    assert "$ref" in responses["400"]["content"]["application/json"]["schema"]
+    assert "parameters" not in fetch
