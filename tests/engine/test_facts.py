@@ -492,7 +492,7 @@ def test_a_start_forms_own_field_reveals_no_column_of_the_same_name(manager):
         risk = forms.IntegerField()
 
     reviewed({"users": [manager]}, start_form=WithAGuess)
-    assert "987" not in contents_of(start(risk=987).tasks.get().revision)
+    assert "987654321" not in contents_of(start(risk=987_654_321).tasks.get().revision)
 
 
 def test_an_answer_gives_an_ancestor_no_facts_of_another_subject():

@@ -191,7 +191,7 @@ def test_a_private_fact_is_on_no_page(owner, reviewer, colleague):
     urls = [request_url(instance), f"/inbox/tasks/{tasks_of(reviewer)[0].pk}/", "/inbox/decided/"]
     pages = " ".join(words(client.get(url)) for url in urls)
     assert "began again, because the request had changed" in pages
-    assert "987" not in pages
+    assert not re.search(r"987,?65", pages)
     assert "Risk" not in pages
 
 
