@@ -90,7 +90,7 @@ def reason_field() -> forms.CharField:
 
 
 def _graph_of(row: Token) -> Graph | None:
-    return versions.load_if_readable(alias(), row._notes.version or row.instance.version_id)
+    return versions.load_if_readable(alias(), row._version_id)
 
 
 def _common(lists: Iterable[Iterable[str]]) -> list[str]:

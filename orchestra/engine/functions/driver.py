@@ -61,12 +61,11 @@ def foresee(
     """Work out what a function will do with a step's result, so that one commit stores both."""
     if rehearse or function.applied != function.last_entry:
         return None
-    read = _reader(using, function)
     try:
         code = _code_of(using, function)
     except Fault:
         return None
-    run = _caught_up(function, code, read) or _replayed(function, code, read(None), None)
+    run = _up_to_date(using, function, code)
     result = record.as_stored(call, success.result)
     entry = Entry(
         CallKind.RUN, call.call_number, result, timezone.now(), None, success.is_flattened
@@ -93,8 +92,7 @@ def arguments_of(using: str, call: TokenState) -> Arguments:
     problem = "The function no longer makes this call."
     for function in loading.load_tokens(using, call.instance, record.function_around(call)):
         code = _code_of(using, function)
-        read = _reader(using, function)
-        run = _caught_up(function, code, read) or _replayed(function, code, read(None), None)
+        run = _up_to_date(using, function, code)
         pending = run.open.get(call.call_number)
         arguments: Arguments | None = pending.details.arguments if pending else None
         if isinstance(run.ending, Raised):
@@ -186,6 +184,12 @@ def _entries_among(token: TokenState, rows: list[TokenState]) -> list[TokenState
     """Return the entries in order. With no lock, rows may be newer than the function's token."""
     entries = {row.position: row for row in rows if row.position is not None}
     return [entries[at] for at in sorted(entries) if at <= token.last_entry]
+
+
+def _up_to_date(using: str, token: TokenState, code: Code) -> Run:
+    """Return a run that has read the stored record: the suspended one, or else a replay."""
+    read = _reader(using, token)
+    return _caught_up(token, code, read) or _replayed(token, code, read(None), None)
 
 
 def _caught_up(token: TokenState, code: Code, read: Reader) -> Run | None:

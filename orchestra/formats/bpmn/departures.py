@@ -24,7 +24,7 @@ def report(reader: Reader, nodes: list[Element]) -> None:
         return
     _warn_of_waiting_compensations(reader, nodes)
     is_for_camunda_7 = reader.dialect.juel
-    if is_for_camunda_7 or reader.dialect.feel_after_a_sign:
+    if reader.dialect.is_for_an_engine:
         _warn_of_undoing_what_was_cut_short(reader, nodes)
         _warn_of_a_callers_counter(reader)
         _warn_of_unnamed_items(reader, nodes)

@@ -15,6 +15,11 @@ class Dialect:
     python: bool = False  # The file is for SpiffWorkflow, whose expressions are Python.
     is_export: bool = False  # orchestra wrote the file.
 
+    @property
+    def is_for_an_engine(self) -> bool:
+        """Whether the file is read as Camunda or a relative would, and not by the standard."""
+        return self.juel or self.feel_after_a_sign
+
 
 def detect(file: File, language: str | None) -> Dialect:
     """Work out a file's dialect from its namespaces. `language` overrides the declared one."""

@@ -157,7 +157,7 @@ def _repeat(reader: Reader, event: Element, timer: str) -> bool:
     The standard is read so. Camunda and Flowable go on once, as does any event of a race.
     """
     cycle = text(child(reader.definitions(event)[0], "timeCycle"))
-    is_for_an_engine = reader.dialect.juel or reader.dialect.feel_after_a_sign
+    is_for_an_engine = reader.dialect.is_for_an_engine
     if not cycle or cycle.startswith("R1/") or is_for_an_engine or reader.races_before(event):
         return False
     if not (plain := re.fullmatch(r"R(\d{0,6})/P[^/]+", cycle)):
