@@ -13,4 +13,4 @@ def cases(found):
 
 def require(case):
     if case is None:
-        missing("ORCHESTRA_CORPUS, a folder with the betsy and MIWG files (see docs/bpmn.md)")
+        missing("ORCHESTRA_CORPUS, a folder with the betsy and MIWG files (see docs/guides/bpmn.md)")

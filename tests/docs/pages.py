@@ -1,6 +1,6 @@
-"""Run the code blocks of a recipe, as a site that had copied them would.
+"""Run the code blocks of a page of the manual, as a site that had copied them would.
 
-A block's first line is a comment. It names the block's file, or says when to run it.
+A test picks a block by some words of its first line, which may be a comment that names its file.
 """
 
 import re
@@ -16,7 +16,7 @@ from unittest.mock import Mock
 from django.apps import apps
 from django.core.management import CommandError, call_command
 
-RECIPES = Path(__file__).resolve().parents[2] / "docs" / "recipes"
+DOCS = Path(__file__).resolve().parents[2] / "docs"
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ def blocks_of(path):
 
 
 def page_of(test_file):
-    return RECIPES / f"{test_file.stem.removeprefix('test_').replace('_', '-')}.md"
+    name = test_file.stem.removeprefix("test_").replace("_", "-")
+    return DOCS / test_file.parent.name / f"{name}.md"
 
 
 class Page:
@@ -66,14 +67,18 @@ class Page:
                 self._install(f"{app.label}.models", app.models_module)
 
     def stand_in(self, name, *functions):
-        """Provide the module through which the recipe reaches the outside world."""
+        """Provide the module through which the page reaches the outside world."""
         return self._install(name, Mock(spec=functions))
 
-    def run(self, title):
-        """Execute a Python block, and give it as a module that later blocks can import."""
+    def run(self, title, **given):
+        """Execute a Python block, and give it as a module that later blocks can import.
+
+        `given` holds the names that the block takes for granted, such as `flow` or `request`.
+        """
         block = self._take(title)
         name = (block.filename or "shell").removesuffix(".py").replace("/", ".")
         module = ModuleType(name)
+        vars(module).update(given)
         module.__file__ = str(self.folder / (block.filename or "shell"))
         # The blank lines make a traceback point at the right line of the page.
         exec(compile("\n" * block.line + block.code, self.path, "exec"), vars(module))
@@ -101,9 +106,11 @@ class Page:
         As when they are typed, each runs even if another has failed. The last failure is raised.
         """
         printed, failure = StringIO(), None
-        for line in self._take(title).code.splitlines()[1:]:
+        for line in self._take(title).code.splitlines():
+            if line.startswith("#"):
+                continue
             command, _, target = Template(line).substitute(environment).partition(" > ")
-            python, script, *arguments = shlex.split(command)
+            python, script, *arguments = shlex.split(command, comments=True)
             assert (python, script) == ("python", "manage.py")
             output = StringIO() if target else printed
             try:
