@@ -11,15 +11,38 @@ from django.conf import settings
 from django.core.files import File
 from django.utils import formats, timezone, translation
 from django.utils.text import capfirst, get_text_list
-from django.utils.timesince import timeuntil
+from django.utils.timesince import timesince
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import gettext_lazy, ngettext, npgettext_lazy, pgettext, pgettext_lazy
 
+from orchestra import catalogues
 from orchestra.core.diagram.captions import spell_duration
 from orchestra.core.values.masking import masked
 from orchestra.core.values.moments import LATEST
 
 MAX_NAMES = 4
+_CAPITALISES_NOUNS = ("de", "lb")
+_USUAL_WORDS = {
+    "Approve": pgettext_lazy("outcome", "Approve"),
+    "Reject": pgettext_lazy("outcome", "Reject"),
+    "Send back": pgettext_lazy("outcome", "Send back"),
+    "Accept": pgettext_lazy("outcome", "Accept"),
+    "Decline": pgettext_lazy("outcome", "Decline"),
+    "Approved": gettext_lazy("Approved"),
+    "Rejected": gettext_lazy("Rejected"),
+    "Done": gettext_lazy("Done"),
+    "Added": gettext_lazy("Added"),
+    "Removed": gettext_lazy("Removed"),
+}
+# Django's own units are in the nominative, which in German is wrong after "in" and "seit".
+_UNITS: dict[str, Any] = {
+    "year": npgettext_lazy("after “in” or “for”", "%(num)d year", "%(num)d years", "num"),
+    "month": npgettext_lazy("after “in” or “for”", "%(num)d month", "%(num)d months", "num"),
+    "week": npgettext_lazy("after “in” or “for”", "%(num)d week", "%(num)d weeks", "num"),
+    "day": npgettext_lazy("after “in” or “for”", "%(num)d day", "%(num)d days", "num"),
+    "hour": npgettext_lazy("after “in” or “for”", "%(num)d hour", "%(num)d hours", "num"),
+    "minute": npgettext_lazy("after “in” or “for”", "%(num)d minute", "%(num)d minutes", "num"),
+}
 
 _names_zones = ContextVar("names_zones", default=False)
 
@@ -70,15 +93,35 @@ def answer_in_words(answer: Mapping[str, Any], *, old: bool = False) -> str:
     if parts := answer.get(f"{prefix}parts"):
         return " · ".join(f"{label_in_words(p['label'])}: {answer_in_words(p)}" for p in parts)
     if text := answer.get(f"{prefix}text"):
-        return _(text) if answer.get("is_a_choice") else str(text)
+        return site_words(text) if answer.get("is_a_choice") else str(text)
     return in_words(answer.get("old" if old else "value"))
 
 
 def label_in_words(label: str) -> str:
     """Translate a stored label. A model field's is translated before it is given a capital."""
-    if not label or (translated := _(label)) != label:
+    if not label or (translated := site_words(label)) != label:
         return label and translated
-    return str(capfirst(_(label[0].lower() + label[1:]))) if label[0].isupper() else label
+    return str(capfirst(site_words(label[0].lower() + label[1:]))) if label[0].isupper() else label
+
+
+def site_words(text: str) -> str:
+    """Translate a label, an id or a choice that the site gave, and that is known only at run time.
+
+    orchestra's catalogue is for orchestra's pages. Its "Release" or "Process" may be in another
+    sense than the site's, so it translates only the few `_USUAL_WORDS`.
+    """
+    if not text:
+        return ""
+    if (translated := _(text)) == text or catalogues.is_only_ours(text):
+        return _usual_word(text)
+    return translated
+
+
+def _usual_word(text: str) -> str:
+    """Translate the outcomes, ends and labels that orchestra itself gives. Return others as is."""
+    english = str(capfirst(text)).replace("_", " ")
+    translated = str(_USUAL_WORDS.get(english, english))
+    return text if translated == english else translated
 
 
 @contextmanager
@@ -101,7 +144,18 @@ def local_time(moment: datetime) -> datetime:
 
 def spoken(name: object) -> str:
     """Show an id or an outcome, such as `send_back`, as words."""
-    return str(capfirst(_(str(name)).replace("_", " "))) if name else ""
+    return str(capfirst(site_words(str(name)).replace("_", " "))) if name else ""
+
+
+def quoted(text: object) -> str:
+    return pgettext("quotation marks", "“%s”") % (text,)
+
+
+def mid_sentence(text: str) -> str:
+    """Make the first letter of a label small, unless the label may begin with a German noun."""
+    if (translation.get_language() or "").partition("-")[0] in _CAPITALISES_NOUNS:
+        return text
+    return text[:1].lower() + text[1:]
 
 
 def merged_choices(choices: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -135,12 +189,12 @@ def day(moment: datetime) -> str:
 
 def clock_time(moment: datetime) -> str:
     """Return a phrase such as "at 09:30", or "on May 3 at 09:30" for a day other than today."""
-    return _time_phrase(moment, _("at %s"), _("on %(day)s at %(time)s"))
+    return _time_phrase(moment, pgettext("time of day", "at %s"), _("on %(day)s at %(time)s"))
 
 
 def by_when(moment: datetime) -> str:
     """Return a phrase such as "by 09:30", or "by May 3 at 09:30" for a day other than today."""
-    return _time_phrase(moment, _("by %s"), _("by %(day)s at %(time)s"))
+    return _time_phrase(moment, pgettext("time of day", "by %s"), _("by %(day)s at %(time)s"))
 
 
 def _time_phrase(moment: datetime, if_today: str, if_another_day: str) -> str:
@@ -157,7 +211,12 @@ def ahead(moment: datetime) -> str:
         return _("any moment now")
     # Half an hour short of five days reads better as five days than as four.
     rounded = moment + min((moment - timezone.now()) * 0.02, LATEST - moment)
-    return _("in %s") % timeuntil(rounded, timezone.now(), depth=1)
+    return _("in %s") % rounded_span(timezone.now(), rounded)
+
+
+def rounded_span(start: datetime, end: datetime, *, units: int = 1) -> str:
+    """Return the time from `start` to `end` in its largest units, to follow "in" or "for"."""
+    return timesince(start, end, time_strings=_UNITS, depth=units)
 
 
 def since(moment: datetime) -> str:

@@ -164,7 +164,8 @@ class Confirmation:
         """Leave a message that the only row was repaired, and where its instance stands now."""
         rows = self._load(self._selection.ids)
         standing, is_troubled = telling.after(self.request, rows[0]) if rows else ("", False)
-        text = f"{_('%s: 1 done.') % self.repair.label} {standing}".strip()
+        done = _("%s: 1 done.") % self.repair.label
+        text = f"{done} {standing}".strip()
         level = messages.WARNING if is_troubled else messages.SUCCESS
         self.admin.message_user(self.request, text, level)
 

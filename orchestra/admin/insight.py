@@ -16,7 +16,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.utils import formats, translation
 from django.utils.http import content_disposition_header, urlencode
 from django.utils.text import capfirst, slugify
-from django.utils.translation import gettext
+from django.utils.translation import gettext, pgettext, pgettext_lazy
 from django.utils.translation import gettext_lazy as _
 
 from orchestra import tenancy
@@ -54,8 +54,8 @@ def _date_field(label: Any) -> forms.DateField:
 
 
 class PeriodForm(forms.Form):
-    first = _date_field(_("From"))
-    last = _date_field(_("To"))
+    first = _date_field(pgettext_lazy("period", "From"))
+    last = _date_field(pgettext_lazy("period", "To"))
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
@@ -315,7 +315,7 @@ class InsightReport:
 
     def _part_labels(self) -> list[str]:
         """Return the labels of a chart's time axis: the first day, or the month, of each part."""
-        style = "M Y" if self._figures.period.unit == "month" else "M j"
+        style = "M Y" if self._figures.period.unit == "month" else pgettext("date format", "M j")
         return [formats.date_format(part.period.first, style) for part in self._figures.parts]
 
     def _bar(self, count: int, title: Any, **period: Period) -> charts.Bar:

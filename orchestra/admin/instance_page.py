@@ -1,6 +1,7 @@
 """What the page of one instance shows. `?node=` narrows its lists to one node."""
 
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from django.contrib.admin import AdminSite
@@ -10,6 +11,7 @@ from django.http import HttpRequest
 from django.utils import formats, timezone
 from django.utils.http import urlencode
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from orchestra.admin import (
     badges,
@@ -194,7 +196,7 @@ def _marks(instance: Instance, graph: Graph, names: _Names) -> diagram.Marks:
         },
         # After a migration or a change by hand, a timer is not due when its node says.
         captions={
-            node: _("due %s") % formats.date_format(timezone.localtime(due), "M j, H:i")
+            node: _("due %s") % _to_the_minute(due)
             for node, due in timers.values_list("node").annotate(Min("due_at"))
             if due and getattr(graph.nodes.get(node), "kind", "") == "timeout"
         },
@@ -209,3 +211,7 @@ def _subject(request: HttpRequest, site: AdminSite, instance: Instance) -> tuple
     if instance.subject is None:
         return _("Deleted (its key was %s)") % instance.subject_id, ""
     return str(instance.subject), url_if_viewable(request, site, instance.subject)
+
+
+def _to_the_minute(moment: datetime) -> str:
+    return formats.date_format(timezone.localtime(moment), pgettext("date format", "M j, H:i"))

@@ -8,6 +8,7 @@ from django.urls import URLPattern
 from django.utils.html import format_html
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from orchestra import tenancy
 from orchestra.admin import badges, filters, finding, insight, instance_page, messages, starting
@@ -71,7 +72,7 @@ REPAIRS = (
     Repair(
         "cancel",
         "instance",
-        _("Cancel"),
+        pgettext_lazy("an instance", "Cancel"),
         _("Its work is withdrawn, and its compensations and cleanup run."),
         drastic=True,
     ),

@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from orchestra import engine, tenancy
 from orchestra.admin import finding
@@ -26,7 +27,7 @@ REPAIRS = (
     Repair(
         "correct",
         "message",
-        _("Correct"),
+        pgettext_lazy("button", "Correct"),
         _("This message is discarded, and one with what you write here is sent in its place."),
         CorrectionForm,
         replaces=True,

@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext
 
 from orchestra import engine, tenancy
 from orchestra.admin.base import admin_url
@@ -120,7 +121,7 @@ def pause_page(admin: RepairAdmin, request: HttpRequest) -> HttpResponse:
             "Compensations, cleanups, tasks, messages and timers go on, and so do deadlines."
         ),
         form=form,
-        button=_("Pause"),
+        button=pgettext("button", "Pause"),
     )
 
 

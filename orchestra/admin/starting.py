@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext
 
 from orchestra import engine, tenancy
 from orchestra.admin import finding
@@ -21,6 +22,7 @@ from orchestra.models import Instance
 from orchestra.models.instance import subject_key
 from orchestra.store import designs
 from orchestra.store.database import alias
+from orchestra.words import mid_sentence
 
 MAX_OFFERED = 10
 
@@ -53,7 +55,9 @@ class StartForm(CreationForm):
         choices = []
         for subject in subjects:
             run = last.get(subject_key(subject))
-            note = " · " + _("already has an instance: %s") % run.verdict.lower() if run else ""
+            note = (
+                " · " + _("already has an instance: %s") % mid_sentence(run.verdict) if run else ""
+            )
             choices.append((str(subject.pk), f"{subject}{note}"))
         label = capfirst(allowed.model._meta.verbose_name)
         self.fields["subject"] = forms.ModelChoiceField(
@@ -95,7 +99,7 @@ def start(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
         title=_("Start “%s”") % definition.label,
         subjects=model and model._meta.verbose_name_plural,
         form=form,
-        button=_("Start"),
+        button=pgettext("button", "Start"),
     )
 
 

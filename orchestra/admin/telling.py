@@ -15,7 +15,7 @@ from orchestra.models import Incident, Instance, Resource, Token
 from orchestra.reading.narration import places
 from orchestra.reading.narration.summary import Summary
 from orchestra.store.database import alias
-from orchestra.words import listed
+from orchestra.words import listed, quoted
 
 MAX_PLACES = 3
 
@@ -111,7 +111,7 @@ def _in_brief(summary: Summary, is_stopped: bool) -> str:
     text = _("%s, with an incident") % instance.verdict if is_stopped else instance.verdict
     position = places.positions(summary.tokens)[instance.pk]
     nodes = dict.fromkeys(place.token.node for place in position.places)
-    names = [f"“{instance._node_name(node)}”" for node in nodes]
+    names = [quoted(instance._node_name(node)) for node in nodes]
     if len(names) > MAX_PLACES:
         names[MAX_PLACES:] = [_("%d more") % (len(names) - MAX_PLACES)]
     if not names:

@@ -6,6 +6,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.text import Truncator, capfirst
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from orchestra.admin import finding, telling, token_values
 from orchestra.admin.filters import Backlog, ByWorkflow, Failing, Overdue
@@ -17,13 +18,13 @@ from orchestra.core.values.masking import MASK
 from orchestra.models import Event, Token
 from orchestra.reading.narration import calls, jobs, waiting
 from orchestra.store.database import alias
-from orchestra.words import ahead
+from orchestra.words import ahead, quoted
 
 REPAIRS = (
     Repair(
         "signal",
         "token",
-        _("Signal"),
+        pgettext_lazy("button", "Signal"),
         _("The wait is answered, and the instance goes on."),
         SignalForm,
     ),
@@ -87,7 +88,7 @@ def awaited_by(token: Token, *, in_a_sentence: bool = False, with_key: bool = Fa
     what = str(_("An operator") if has_stopped else token.get_waits_for_display())
     detail = "" if has_stopped else jobs.progress(token) or ", ".join(jobs.rules(token))
     if token.waits_for == "message" and not has_stopped:
-        detail = f"“{token._notes.message_name}”"
+        detail = quoted(token._notes.message_name)
         if with_key and (key := token._notes.message_key):
             shown = key if waiting.may_show_key(token.instance, token) else MASK
             detail = _("%(name)s, with the key %(key)s") % {"name": detail, "key": shown}

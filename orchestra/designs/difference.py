@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from orchestra.designs import blueprint as parts
 from orchestra.designs import forms
@@ -137,7 +138,7 @@ class _Comparison:
             if (old := was.exit(exit.name)) is None:
                 if exit.sort != "branch":
                     yield _("The path “%(when)s” is added, to “%(to)s”.") % {
-                        "when": when or _("Next"),
+                        "when": when or pgettext("path", "Next"),
                         "to": to,
                     }
                 continue

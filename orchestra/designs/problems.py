@@ -36,6 +36,7 @@ from orchestra.designs.tables import flaws
 from orchestra.designs.tables.cells import Cells
 from orchestra.designs.uploads.problems import FileCheck
 from orchestra.designs.values import Field
+from orchestra.words import quoted
 
 MAX_FLAWS = 5  # Of a table's errors, and of its warnings. Its own page lists them all.
 
@@ -131,7 +132,7 @@ class _Check:
 
         def label(id: str) -> str:
             node = self._shape.nodes.get(origin_of(id))
-            return f"“{node.label}”" if node and node.label else ""
+            return quoted(node.label) if node and node.label else ""
 
         for problem in built.problems:
             node = origin_of(problem.node)

@@ -19,7 +19,6 @@ from orchestra.inbox import drafts, unsent
 from orchestra.inbox.base import template_names_for
 from orchestra.models import Event, Token
 from orchestra.reading.narration import people
-from orchestra.words import clock_time
 
 
 @csrf_exempt  # The link is the only credential: no cookie lends a forger anything.
@@ -104,8 +103,8 @@ def _told(earlier: Event | None) -> dict[str, Any]:
     if earlier is None:
         return {}
     outcome = earlier.data["outcome"]
-    decided = people.decision(_("You"), outcome, _("this"), people.label_in(earlier))
-    return {"outcome": outcome, "answer": f"{decided} {clock_time(earlier.at)}."}
+    answer = people.decided_at(earlier.at, outcome, people.label_in(earlier))
+    return {"outcome": outcome, "answer": answer}
 
 
 def _repeats(request: HttpRequest, earlier: Event) -> bool:

@@ -29,7 +29,7 @@ from orchestra.reading.inbox import deciding, rows
 from orchestra.reading.inbox.deciding import Result
 from orchestra.reading.narration import people
 from orchestra.store.database import alias
-from orchestra.words import listed, merged_choices
+from orchestra.words import listed, merged_choices, quoted
 
 MAX_EXPLAINED = 5
 # The second page posts the ids of the tasks that its form is for, and of those with another form.
@@ -149,8 +149,8 @@ class DecideSeveral(PageMixin, View):
             by_label[label if people.is_reworded(self._outcome, label) else ""].append(result)
         for label, alike in by_label.items():
             count = ngettext("%d task", "%d tasks", len(alike)) % len(alike)
-            names = listed((f"“{result.about}”" for result in alike), _("and"))
-            decided = people.decision(_("You"), self._outcome, count, label)
+            names = listed((quoted(result.about) for result in alike), _("and"))
+            decided = people.own_decision(self._outcome, count, label)
             say(self.request, f"{decided}: {names}.")
 
     def _explain(self, undecided: list[Result]) -> None:

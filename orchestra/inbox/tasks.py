@@ -36,7 +36,7 @@ from orchestra.models import Task
 from orchestra.reading.inbox import deciding, rows
 from orchestra.reading.narration import subjects
 from orchestra.reading.narration.fates import fate_of
-from orchestra.words import listed, spoken
+from orchestra.words import listed, quoted, spoken
 
 
 class Refused(Exception):
@@ -183,7 +183,7 @@ class TaskMixin(PageMixin):
             Showing([self.task], with_names=True), self.task, self.request.user
         )
         if labels := listed(
-            (f"“{one.label}”" for one in revisions.worth_showing(changes)), _("and")
+            (quoted(one.label) for one in revisions.worth_showing(changes)), _("and")
         ):
             warn(self.request, _("Someone has changed %s since you opened this page.") % labels)
 
@@ -217,7 +217,7 @@ class TaskMixin(PageMixin):
         if form is not None and must_save and not is_stale:
             keep_typing(self.task, typed, by=self.request.user)
         if names := drafts.file_names(self._form_files()):
-            files = listed((f"“{name}”" for name in names), _("and"))
+            files = listed((quoted(name) for name in names), _("and"))
             warn(self.request, _("A draft keeps no files. Please choose %s again.") % files)
         if revision:
             self._warn_of_changes(revision)
@@ -346,7 +346,7 @@ class TaskMixin(PageMixin):
                 warn(self.request, _("Your earlier answers stand. These were not saved."))
                 return self._gone_page(error)
             [row] = rows.rows_for([self.task])
-            say(self.request, f"{row.label}, “{row.about}”: {fate_of(self.task, user)}")
+            say(self.request, f"{row.label}, {quoted(row.about)}: {fate_of(self.task, user)}")
             return HttpResponseRedirect(self.get_success_url())
         handovers = self.task.instance.events.filter(kind__in=["task_unclaimed", "task_assigned"])
         last = handovers.filter(node=self.task.node).last()

@@ -29,6 +29,7 @@ class TokenStatus(TextChoices):
 
 
 class Wait(TextChoices):
+    # Translators: This and the next 19 follow "Waits for", where their first letter is made small.
     ARRIVAL = "arrival", _("Its arrival")
     ARMING = "arming", _("Its timers to be set")
     START = "start", _("Its start")

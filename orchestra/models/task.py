@@ -21,6 +21,7 @@ from orchestra.models.fields import DueField, ExactField, ValuesField, status_co
 from orchestra.models.instance import Instance
 from orchestra.models.token import Token
 from orchestra.models.version import nodes_of
+from orchestra.words import site_words
 
 if TYPE_CHECKING:
     from orchestra.models import related
@@ -182,7 +183,7 @@ class Task(EngineModel):
     def _outcome_label(self) -> str:
         """The label that the chosen outcome had when it was chosen, or "" if it had none."""
         label = (self.seen_record or {}).get("outcome_label")
-        return gettext(label) if label else ""
+        return site_words(label or "")
 
     @property
     def revision(self) -> str:

@@ -3,14 +3,14 @@ from datetime import datetime, timedelta
 from django import template
 from django.http import HttpRequest
 from django.utils import timezone
-from django.utils.timesince import timesince
-from django.utils.translation import gettext
+from django.utils.formats import date_format
+from django.utils.translation import pgettext
 
 from orchestra.definition.catalogue import WorkflowLabels
 from orchestra.models import Instance
 from orchestra.models.batch import Batch
 from orchestra.reading.health.overview import Overview
-from orchestra.words import spoken
+from orchestra.words import rounded_span, spoken
 
 register = template.Library()
 
@@ -54,10 +54,19 @@ def orchestra_overview(request: HttpRequest) -> Overview:
     return Overview(request)
 
 
+@register.filter(expects_localtime=True)
+def to_the_second(moment: datetime) -> str:
+    return date_format(moment, pgettext("date format", "M j, H:i:s"))
+
+
 @register.filter
 def age(moment: datetime | None) -> str:
     """Say how long ago a moment was, as `timesince` does, but never as "0 minutes"."""
     if moment is None:
         return ""
     is_recent = timezone.now() - moment < timedelta(minutes=1)
-    return gettext("less than a minute") if is_recent else timesince(moment)
+    return (
+        pgettext("after “in” or “for”", "less than a minute")
+        if is_recent
+        else rounded_span(moment, timezone.now(), units=2)
+    )

@@ -6,7 +6,6 @@ from typing import Any
 from django import template
 from django.utils import timezone
 from django.utils.html import format_html
-from django.utils.timesince import timesince
 
 from orchestra import tenancy, words
 from orchestra.definition.catalogue import catalogue
@@ -63,7 +62,7 @@ def is_past(moment: datetime) -> bool:
 @register.filter
 def behind(moment: datetime) -> str:
     """Say how long ago `moment` was, in its largest unit, as in "3 days"."""
-    return timesince(moment, timezone.now(), depth=1)
+    return words.rounded_span(moment, timezone.now())
 
 
 @register.filter

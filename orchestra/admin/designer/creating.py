@@ -29,6 +29,7 @@ from orchestra.exceptions import InvalidInput, OrchestraError
 from orchestra.models import Design
 from orchestra.models.design import MAX_NAME
 from orchestra.store.database import alias
+from orchestra.words import quoted
 
 MAX_REMARKS = 20
 _CARD = "<b>{}</b> <span>{}</span>"
@@ -190,7 +191,7 @@ def _tools_in_words(toolbox: Toolbox) -> str:
     tools = (*toolbox._people.values(), *toolbox._steps.values())
     if not tools:
         return gettext("You pick the people and groups yourself.")
-    names = ", ".join(f"“{tool.label}”" for tool in tools)
+    names = ", ".join(quoted(tool.label) for tool in tools)
     return Truncator(gettext("Also offers %s.") % names).chars(160)
 
 

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from orchestra.admin.designer.panels import (
     Input,
@@ -147,7 +148,7 @@ def _add_targets(panel: Panel) -> None:
     section = panel.section(_("What comes next"), is_folded=len(node.exits) == 1)
     chosen: dict[Exit, Input] = {}
     for exit in node.exits:
-        field = select(words.of_exit(node, exit) or _("Next"), targets, saves=True)
+        field = select(words.of_exit(node, exit) or pgettext("path", "Next"), targets, saves=True)
         chosen[exit] = panel.input(f"to_{exit.name.replace(':', '_')}", field, exit.to)
         section.row(chosen[exit])
 

@@ -7,7 +7,7 @@ from django import forms as django_forms
 from django.conf import settings
 from django.utils.html import escape
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import ngettext, pgettext
 
 from orchestra.admin.designer import paths
 from orchestra.admin.designer.editing import Editing
@@ -124,7 +124,9 @@ def _for_people(panel: Panel, first: Section) -> None:
         if has_questions and not corrects:
             private = checkbox(_("Keep the answers from others who take part"))
             asking.row(panel.setting_input("is_private", private))
-    timing = panel.section(_("Time"), is_folded=not (node.due or node.reminder or node.timeout))
+    timing = panel.section(
+        pgettext("duration", "Time"), is_folded=not (node.due or node.reminder or node.timeout)
+    )
     panel.on_save_set("due", time_inputs(panel, timing, "due", _("Due after")))
     panel.on_save_set("reminder", time_inputs(panel, timing, "reminder", _("Remind every")))
     paths.add_timeout(panel, timing)
@@ -142,7 +144,8 @@ def text_for_people(panel: Panel, label: str) -> django_forms.Field:
     fields = [one for one in panel.setting.fields.at(panel.node).values() if not one.is_private]
     shown = [one for one in fields if one.type in ("text", "number", "date", "boolean", "choice")]
     names = " ".join(f"<code>${{{escape(field.path)}}}</code>" for field in shown[:12])
-    help_text = f"{escape(_('To show an answer, type:'))} {names}" if names else ""
+    hint = escape(_("To show an answer, type:"))
+    help_text = f"{hint} {names}" if names else ""
     return text(label, MAX_TEXT, help_text, rows=3)
 
 
@@ -179,7 +182,9 @@ def _receive(panel: Panel, first: Section) -> None:
     keeps = panel.input("keeps", text(_("Values to keep"), 1_000, help_text), ", ".join(node.keeps))
     panel.on_save_set("keeps", lambda: tuple(keeps.value.replace(",", " ").split()))
     first.row(keeps)
-    paths.add_timeout(panel, panel.section(_("Time"), is_folded=not node.timeout))
+    paths.add_timeout(
+        panel, panel.section(pgettext("duration", "Time"), is_folded=not node.timeout)
+    )
 
 
 def _table(panel: Panel, first: Section) -> None:
@@ -251,7 +256,9 @@ def _call(panel: Panel, first: Section) -> None:
     workflow = select(_("Workflow"), choices, saves=True, required=False)
     first.row(panel.setting_input("workflow", workflow))
     first.row(Words(_("It gets this request’s answers. A choice can then test how it ended.")))
-    paths.add_timeout(panel, panel.section(_("Time"), is_folded=not node.timeout))
+    paths.add_timeout(
+        panel, panel.section(pgettext("duration", "Time"), is_folded=not node.timeout)
+    )
 
 
 def _more(panel: Panel) -> None:

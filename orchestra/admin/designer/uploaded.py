@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from orchestra.admin.designer import sections
 from orchestra.admin.designer.editing import Editing
@@ -73,7 +74,9 @@ def _task(panel: Panel, first: Section, node: parts.Task, built: UploadAssembly)
         private = checkbox(_("Keep the answers from others who take part"))
         asking.row(panel.setting_input("is_private", private))
     due_at = raw.get("due_at")
-    timing = panel.section(_("Time"), is_folded=not (node.due or node.reminder or due_at))
+    timing = panel.section(
+        pgettext("duration", "Time"), is_folded=not (node.due or node.reminder or due_at)
+    )
     panel.on_save_set("due", time_inputs(panel, timing, "due", _("Due after")))
     if isinstance(due_at, str):
         note = _("The file says: %s. A time that you give takes the place of that.")
@@ -84,7 +87,7 @@ def _task(panel: Panel, first: Section, node: parts.Task, built: UploadAssembly)
 def _step(panel: Panel, first: Section, node: parts.Step, built: UploadAssembly) -> None:
     """Offer the toolbox's steps. Choosing another one begins with that step's own settings."""
     tools = panel.setting.toolbox._steps
-    choices = {"": _("None")} | ({node.tool: node.tool} if node.tool else {})
+    choices = {"": pgettext("step", "None")} | ({node.tool: node.tool} if node.tool else {})
     choices |= {name: str(tool.label) for name, tool in tools.items()}
     chosen = panel.input(
         "tool", select(_("Step of the site"), choices, saves=True, required=False), node.tool

@@ -53,6 +53,7 @@ class Cells:
         self.notation = Notation.of_the_reader()
         self._people: dict[str, list[str]] = {}  # The keys of the users who go by a name.
         self._empty = pgettext("table cell", "(empty)")
+        self._and = _("and")
         self._but = pgettext("table cell", "anything but")
         words = (self._but, "anything but", "except", pgettext("table cell", "not"), "not")
         self._negation = re.compile(
@@ -113,7 +114,7 @@ class Cells:
                 return f"{low}..{high}"
             above = low and f"{'>=' if option.includes_low else '>'} {low}"
             below = high and f"{'<=' if option.includes_high else '<'} {high}"
-            return f" {_('and')} ".join(filter(None, [above, below]))
+            return f" {self._and} ".join(filter(None, [above, below]))
         text = self.of_value(column, option)
         is_special = (
             text in _ANY or self._is_empty(column, text) or self._negation.match(text + " ")
@@ -205,7 +206,7 @@ class Cells:
     def _bounded(self, column: Column, text: str) -> Span:
         """Read one comparison or two, as in ">= 500 and < 5000"."""
         span = Span()
-        _nothing, *parts = re.split(rf"(?:(?: and| {re.escape(_('and'))}| ?&) ?)?({_SIGN})", text)
+        _nothing, *parts = re.split(rf"(?:(?: and| {re.escape(self._and)}| ?&) ?)?({_SIGN})", text)
         for written, end in zip(parts[::2], parts[1::2], strict=True):
             sign = _SIGNS.get(written, written)
             if span.high if sign.startswith("<") else span.low:

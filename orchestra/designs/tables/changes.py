@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import ngettext, pgettext
 
 from orchestra.designs.tables import grid_of
 from orchestra.designs.tables.cells import Cells
@@ -45,7 +45,9 @@ def _of_columns(was: Grid, now: Grid) -> Iterator[str]:
             if earlier.label != column.label:
                 yield _("The column “%(old)s” is renamed “%(new)s”.") % words
             if earlier.type != column.type:
-                words["type"] = str(OUTPUT_TYPES.get(column.type) or _("Choice"))
+                words["type"] = str(
+                    OUTPUT_TYPES.get(column.type) or pgettext("kind of question", "Choice")
+                )
                 yield _("The column “%(new)s” is now of the kind “%(type)s”.") % words
         for column in before.values():
             yield _("The column “%s” is removed.") % column.label

@@ -261,7 +261,8 @@ class FileCheck:
         if is_not_offered and gap.urgency is not Urgency.FAULTY:
             yield Warn(self._said(gap.problem))
         else:
-            yield f"{self._said(gap.problem)} {_('Upload the form, or add the questions here.')}"
+            advice = _("Upload the form, or add the questions here.")
+            yield f"{self._said(gap.problem)} {advice}"
 
     def _of(self, node: specs.NodeSpec) -> Iterator[str]:
         """Check that one of the graph's nodes keeps within what an author may do."""

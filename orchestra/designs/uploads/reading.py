@@ -20,6 +20,7 @@ from orchestra.formats.bpmn.reader import Reader
 from orchestra.formats.companions import Companions
 from orchestra.formats.forms.folders import FormFolder
 from orchestra.models.fields import digest
+from orchestra.words import quoted
 
 MAX_FLOWS = 4 * MAX_NODES
 
@@ -35,7 +36,7 @@ class Reading(NamedTuple):
 
         def name_of(id: str) -> str:
             caption = self.reader.caption_of(id)
-            return caption and f"“{caption}”"
+            return caption and quoted(caption)
 
         return problem.message_with_names(name_of)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from orchestra.core.kernel.vocabulary import TokenStatus, Wait
 from orchestra.designs import people
@@ -15,7 +16,7 @@ from orchestra.designs.wording import name_of_node
 from orchestra.engine.trials.host import NEVER
 from orchestra.engine.trials.script import Kind
 from orchestra.models import Task, Token, eligibility
-from orchestra.words import listed
+from orchestra.words import listed, quoted
 
 MAX_PEOPLE = 50  # Of a task's people, as many are offered.
 
@@ -93,7 +94,7 @@ def people_of(task: Task, preferred: str = "") -> list[Any]:
 
 def quoted_name(setting: Setting, id: str) -> str:
     node = setting.shape.nodes.get(id)
-    return f"“{name_of_node(node)}”" if node else _("a step that has been removed")
+    return quoted(name_of_node(node)) if node else _("a step that has been removed")
 
 
 class Ending(NamedTuple):
@@ -117,10 +118,14 @@ class Ending(NamedTuple):
     def in_words(self, setting: Setting) -> str:
         names = [quoted_name(setting, id) for id in self.nodes]
         phrases = {
-            "end": _("finished at %s"),
-            "waiting": _("waiting at %s"),
-            "stopped": _("stuck at %s"),
+            "end": pgettext("the request is", "finished at %s"),
+            "waiting": pgettext("the request is", "waiting at %s"),
+            "stopped": pgettext("the request is", "stuck at %s"),
         }
         if names and self.kind in phrases:
             return phrases[self.kind] % listed(names, _("and"))
-        return _("finished") if self.kind == "end" else _("failed")
+        return (
+            pgettext("the request is", "finished")
+            if self.kind == "end"
+            else pgettext("the request is", "failed")
+        )

@@ -44,7 +44,8 @@ class Outcome:
 
     def __str__(self) -> str:
         tally = _("%(done)d done, %(handled)d already handled, %(refused)d refused.") % vars(self)
-        return f"{tally} {_('%d failed again:') % self.again}" if self.again else tally
+        again = _("%d failed again:") % self.again
+        return f"{tally} {again}" if self.again else tally
 
 
 class Recurred(Exception):

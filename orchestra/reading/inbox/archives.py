@@ -15,7 +15,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import pgettext_lazy
 
 from orchestra import tenancy
 from orchestra.models import Event, Instance, Task, eligibility, presentation
@@ -77,8 +77,12 @@ class Archive:
 class Days(forms.Form):
     """The first and the last day of a period, in the reader's time zone."""
 
-    since = forms.DateField(label=gettext_lazy("From"), required=False, validators=_STORABLE)
-    until = forms.DateField(label=gettext_lazy("To"), required=False, validators=_STORABLE)
+    since = forms.DateField(
+        label=pgettext_lazy("period", "From"), required=False, validators=_STORABLE
+    )
+    until = forms.DateField(
+        label=pgettext_lazy("period", "To"), required=False, validators=_STORABLE
+    )
 
     def clean(self) -> None:
         since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")

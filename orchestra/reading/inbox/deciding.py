@@ -20,7 +20,7 @@ from orchestra.reading.narration import people, story, subjects
 from orchestra.reading.narration.fates import fate_of
 from orchestra.store.database import alias
 from orchestra.store.subjects import load_subjects
-from orchestra.words import spoken
+from orchestra.words import quoted, spoken
 
 MAX_AT_ONCE = 100
 
@@ -45,7 +45,7 @@ class _NeedsAnswers(_Undecided):
 def confirmation(row: rows.Row) -> str:
     """Say what the user has just decided about what. The row is from before the decision."""
     task = row.task
-    decided = people.decision(_("You"), task.outcome, f"“{row.about}”", task._outcome_label)
+    decided = people.own_decision(task.outcome, quoted(row.about), task._outcome_label)
     return f"{row.label}: {decided}."
 
 

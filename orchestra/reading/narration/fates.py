@@ -16,9 +16,8 @@ def fate_of(task: Task, viewer: Any) -> str:
     names = people.names_on([task])
     if task.completed_at:
         own = task.completed_by_id == viewer.pk
-        who = _("You") if own else people.completer(task, names)
-        decided = people.decision(who, task.outcome, _("this"), task._outcome_label)
-        return f"{decided} {clock_time(task.completed_at)}."
+        who = None if own else people.completer(task, names)
+        return people.decided_at(task.completed_at, task.outcome, task._outcome_label, who)
     if task.status not in LIVE_TASK:
         return _why_withdrawn(task)
     # A task's token is paused while its instance is suspended.

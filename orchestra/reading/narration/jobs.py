@@ -5,7 +5,6 @@ from datetime import timedelta
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.formats import number_format
-from django.utils.timesince import timesince
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
@@ -14,6 +13,7 @@ from orchestra.core.kernel.notes import JobLimit
 from orchestra.models import Token
 from orchestra.store import leases, limits
 from orchestra.store.database import alias
+from orchestra.words import quoted, rounded_span
 
 MAX_COUNTED = 10_000
 
@@ -97,7 +97,7 @@ def _describe(limit: JobLimit) -> str:
         parts = {"rate": limit["rate"], "span": _span(limit["per"])}
         numbers.append(_("%(rate)d in %(span)s") % parts)
     name = f"{limit['name']}: {limit['key']}" if limit["key"] else limit["name"]
-    return f"“{name}” ({', '.join(numbers)})"
+    return f"{quoted(name)} ({', '.join(numbers)})"
 
 
 def _span(span: timedelta) -> str:
@@ -105,7 +105,7 @@ def _span(span: timedelta) -> str:
     if span % timedelta(minutes=1):
         return _("%s s") % _number(span.total_seconds())
     now = timezone.now()
-    return timesince(now - span, now)
+    return rounded_span(now - span, now, units=2)
 
 
 def _number(number: float) -> str:

@@ -12,7 +12,7 @@ from orchestra.core.graph.document import Flow, begin_of
 from orchestra.core.graph.graph import Graph, closure
 from orchestra.models import Instance, Token, presentation
 from orchestra.reading.narration import people
-from orchestra.words import listed, spoken
+from orchestra.words import listed, quoted, spoken
 
 NO_ANSWER = ""  # The outcome after a timeout. None stands for an outcome that is not known.
 
@@ -116,6 +116,6 @@ def _first_labels_from(
         if id in reached and matters(id):
             # After the end of a scope or of a child, the request goes on.
             is_the_end = isinstance(node, specs.EndSpec) and not (node.scope or instance.parent_id)
-            name = f"“{label_of(graph, id)}”"
+            name = quoted(label_of(graph, id))
             names.append(_("it ends as %s") % name if is_the_end else name)
     return listed(names, _("or"))

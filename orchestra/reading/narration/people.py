@@ -1,14 +1,16 @@
 """Who has a task, and what someone decided, in words."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 from django.contrib.auth import get_user_model
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from orchestra.models import Event, Task, eligibility
 from orchestra.store.database import alias, chunks
-from orchestra.words import listed, name_of, spoken
+from orchestra.words import clock_time, listed, name_of, site_words, spoken
 
 Names = dict[str, str]  # By each user's key, as text.
 MAX_NAMED = 20  # Of one task's candidates.
@@ -115,6 +117,31 @@ def decision(who: str, outcome: str | None, what: str, label: str = "") -> str:
     return sentence % {"who": who, "outcome": label or spoken(outcome), "what": what}
 
 
+def own_decision(outcome: str | None, what: str, label: str = "") -> str:
+    """Return a clause such as "You approved this". Most languages have other verbs for "you"."""
+    sentences = {
+        "": _("You completed %(what)s"),
+        "approve": _("You approved %(what)s"),
+        "reject": _("You rejected %(what)s"),
+        "send_back": _("You sent %(what)s back"),
+        "accept": _("You accepted %(what)s"),
+        "decline": _("You declined %(what)s"),
+    }
+    sentence = _("You chose “%(outcome)s” for %(what)s")
+    if not is_reworded(outcome, label):
+        sentence = sentences.get(outcome or "", sentence)
+    return sentence % {"outcome": label or spoken(outcome), "what": what}
+
+
+def decided_at(moment: datetime, outcome: str | None, label: str, who: str | None = None) -> str:
+    """Return a sentence such as "Ada approved this at 09:30." With no `who`, it says "You"."""
+    # Translators: The task that is shown, as in "You approved this".
+    what = pgettext("what was decided", "this")
+    clause = decision(who, outcome, what, label) if who else own_decision(outcome, what, label)
+    # Translators: Such as "Ada approved this" and "at 09:30".
+    return _("%(decision)s %(when)s.") % {"decision": clause, "when": clock_time(moment)}
+
+
 def past_tense(outcome: str, label: str = "") -> str:
     words = {
         "": _("Done"),
@@ -135,7 +162,7 @@ def is_reworded(outcome: str | None, label: str) -> bool:
 def label_in(event: Event) -> str:
     """Return the label that a task's or a wait's outcome had at an event, or "" if it had none."""
     label = event.data.get("seen", event.data).get("outcome_label")
-    return _(label) if label else ""
+    return site_words(label or "")
 
 
 def tone_of(outcome: str | None) -> str:

@@ -16,7 +16,7 @@ from orchestra.models import Event, Instance, Task
 from orchestra.reading.narration import jobs, people, places
 from orchestra.reading.narration.places import Place, Reason
 from orchestra.store.database import alias
-from orchestra.words import ahead, clock_time, listed, name_of, since, spoken
+from orchestra.words import ahead, clock_time, listed, name_of, quoted, since, spoken
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def _describe(
     `tasks` are all its open tasks, and `own` are those on which the viewer can act.
     """
     if own:
-        labels = listed((f"“{spoken(task.label)}”" for task in own), _("and"))
+        labels = listed((quoted(spoken(task.label)) for task in own), _("and"))
         own_nodes = _by_node(own)
         others = [task for task in tasks if (task.workflow, task.node) not in own_nodes]
         sentence = _("Waiting for you at %s.") % labels
@@ -180,7 +180,7 @@ def _holders(tasks: list[Task], names: people.Names) -> list[str]:
 def _waits(instance: Instance, waiting_at: list[Place]) -> list[str]:
     """Return the label of each `wait` among the places, at which an answer is pending too."""
     nodes = [place.token.node for place in waiting_at if place.reason is Reason.SIGNAL]
-    return [f"“{spoken(instance._node(node).label)}”" for node in nodes]
+    return [quoted(spoken(instance._node(node).label)) for node in nodes]
 
 
 def _also(awaited: list[str]) -> str:

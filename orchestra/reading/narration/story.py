@@ -14,6 +14,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from orchestra.core.graph import specs
 from orchestra.core.kernel.vocabulary import EventKind
@@ -25,7 +26,7 @@ from orchestra.reading.narration.past_versions import PastVersions
 from orchestra.store import participants, versions
 from orchestra.store.database import alias
 from orchestra.store.files import Reference
-from orchestra.words import clock_time, in_words, listed, name_of, spoken
+from orchestra.words import clock_time, in_words, listed, name_of, quoted, spoken
 
 EVENTS_A_PAGE = 300
 MAX_QUOTED = 10
@@ -258,9 +259,11 @@ class _Narrator:
         label = spoken(seen["label"] if seen else self._shown(event, event.node).label)
         if outcome:
             chosen = people.label_in(event)
-            text = f"{label}: {people.decision(self._who(event), outcome, _('it'), chosen)}"
+            # Translators: The task that was just named, as in "Review: Ada approved it".
+            what = pgettext("what was decided", "it")
+            text = f"{label}: {people.decision(self._who(event), outcome, what, chosen)}"
         else:
-            text = people.decision(self._who(event), outcome, f"“{label}”")
+            text = people.decision(self._who(event), outcome, quoted(label))
         entry = self._add(event, text, tone=people.tone_of(outcome), is_a_decision=bool(outcome))
         entry.answers = list(self._answers(event)) if is_shown(event, self._viewer) else []
         if seen and outcome:
@@ -278,7 +281,7 @@ class _Narrator:
 
     def _round_restarted(self, event: Event) -> None:
         changes = map(answers.worded, self._public(event, event.data["changes"]))
-        if labels := listed((f"“{change.label}”" for change in changes), _("and")):
+        if labels := listed((quoted(change.label) for change in changes), _("and")):
             self._say(
                 event, _("%(what)s began again, because %(labels)s had changed"), labels=labels
             )
@@ -407,8 +410,8 @@ class _Narrator:
         task = None if node else self._tasks.get(event.data.get("task"))
         # The items of a for-each open in one line, which no single item's name would fit.
         if task and task._title and not (event.kind == "task_opened" and "item" in event.data):
-            return f"“{spoken(task._title)}”"
-        return f"“{spoken(self._shown(event, node or event.node).label)}”"
+            return quoted(spoken(task._title))
+        return quoted(spoken(self._shown(event, node or event.node).label))
 
     def _shown(self, event: Event, id: str) -> presentation.ShownNode:
         """Return the object that gives the label of node `id`, for an entry about `event`.

@@ -12,7 +12,7 @@ from orchestra.models import Event, Incident, Instance
 from orchestra.models.presentation import shown_node
 from orchestra.reading.narration import answers, decisions, people
 from orchestra.reading.narration.past_versions import PastVersions
-from orchestra.words import in_words, spoken
+from orchestra.words import in_words, mid_sentence, quoted, spoken
 
 
 def _sentences() -> dict[str, str]:
@@ -22,7 +22,6 @@ def _sentences() -> dict[str, str]:
         "admitted": _("Left the queue"),
         "finished": _("Finished: %(verdict)s"),
         "cancel_requested": _("Asked to cancel"),
-        "cleanup_started": _("Began cleaning up, because of a %(cause)s"),
         "suspended": _("Suspended"),
         "resumed": _("Resumed"),
         "migrated": _("Moved to version %(number)s"),
@@ -101,6 +100,12 @@ def _sentence(sentences: dict[str, str], event: Event) -> str:
         return _("Ended the wait of %(node)s")
     if event.kind == "error_caught" and "call" in event.data:
         return _("%(node)s gave its function the error “%(code)s”")
+    if event.kind == "cleanup_started":
+        return {
+            "cancel": _("Began cleaning up, because of a cancel"),
+            "failure": _("Began cleaning up, because of a failure"),
+            "timeout": _("Began cleaning up, because of a timeout"),
+        }[event.data["cause"]]
     if "removed" in event.data:
         return _("Removed %(removed)s")
     return sentences.get(event.kind, event.kind)
@@ -117,10 +122,10 @@ def _parts(
 ) -> dict[str, Any]:
     """Return the values for the placeholders in an event's sentence."""
     data = event.data
-    node = f"“{name(event.node)}”"
+    node = quoted(name(event.node))
     # An event from before a migration names its node as the version of that time did.
     if (version := past.of(instance, event)) != instance.version_id:
-        node = f"“{shown_node(instance.workflow, version, event.node).name}”"
+        node = quoted(shown_node(instance.workflow, version, event.node).name)
     if "item" in data:
         node = _("item %(number)d of %(node)s") % {"number": data["item"] + 1, "node": node}
     if "call" in data:
@@ -132,16 +137,16 @@ def _parts(
         **data,
         "node": node,
         "at": in_words(data.get("at")),
-        "verdict": instance.verdict.lower(),
+        "verdict": mid_sentence(instance.verdict),
         "to": name(data["to"]) if "to" in data else "",
         "workflow": WorkflowLabels(instance.tenant)[data["workflow"]] if "workflow" in data else "",
         "removed": ", ".join(data.get("removed", ())),
         "outcome": f": {outcome}" if outcome else "",
         "variables": ", ".join(f"{key} = {_value(v)}" for key, v in list(values.items())[:8]),
-        "resolution": str(resolution).lower(),
+        "resolution": mid_sentence(str(resolution)),
     }
 
 
 def _value(value: Any) -> str:
     words = Truncator(in_words(value)).chars(60)
-    return f"“{words}”" if isinstance(value, str) else words or _("nothing")
+    return quoted(words) if isinstance(value, str) else words or _("nothing")

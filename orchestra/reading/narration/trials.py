@@ -22,7 +22,7 @@ from orchestra.engine.facts.descriptions import fill_in
 from orchestra.engine.trials.player import Player
 from orchestra.reading.narration import answers, decisions, people
 from orchestra.store import news
-from orchestra.words import in_words, listed
+from orchestra.words import in_words, listed, quoted
 
 MAX_LINES = 200
 MAX_NAMES = 8
@@ -101,7 +101,7 @@ class _Narrator:
 
     def _task_completed(self, event: Event, delta: Delta) -> Line:
         outcome = event.data.get("outcome")
-        what = f"“{self._name(event)}”"
+        what = quoted(self._name(event))
         text = people.decision(self._who(event), outcome, what, people.label_in(event))  # type: ignore[arg-type]
         return Line(text, people.tone_of(outcome), self._answers(event))
 
