@@ -421,7 +421,7 @@ class _Check:
                 if values.parsed(row.type, row.value) is None:
                     yield _("Give the value with which “%s” is compared.") % field.label
                 elif field.choices and row.value not in dict(field.choices):
-                    text = _("“%s” no longer has the choice that is tested.")
+                    text = _("“%s” no longer has the option that is tested.")
                     yield OfAField(text % field.label)
         if len(conditions.as_expression(condition, self._not_texts)) > MAX_LENGTH:
             yield _("A condition is too long. Split it over two choices.")

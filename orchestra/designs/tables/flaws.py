@@ -51,7 +51,7 @@ def _of_rows(cells: Cells, grid: Grid) -> Iterator[Flaw]:
     for number, row in enumerate(grid.rows, 1):
         for column, test in zip(grid.inputs, row.tests, strict=True):
             if choices[column] and set(test.options) - {None, *choices[column]}:
-                text = _("Row %(row)d tests a choice that “%(column)s” no longer has.")
+                text = _("Row %(row)d tests an option that “%(column)s” no longer has.")
                 yield Flaw(text % {"row": number, "column": column.label}, rows=(number,))
         if not any(row.results):
             yield Flaw(_("Row %d gives no result yet.") % number, rows=(number,))

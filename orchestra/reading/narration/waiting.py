@@ -52,7 +52,7 @@ def _where(instance: Instance, position: Position, tasks: Sequence[Task], names:
         end = f" ({instance._node_name(instance.end_node)})" if instance.end_node else ""
         return f"{instance.verdict}{end}."
     if instance.status == Instance.Status.QUEUED:
-        return _("Waiting for a free slot in its lane.")
+        return _("Waiting for a free place in its lane.")
     if instance.status == Instance.Status.SUSPENDED:
         return _("Suspended: nothing moves until it is resumed.")
     places = position.places
