@@ -173,10 +173,10 @@ def test_37_38(flow):
     assert play(flow, "a", "b again", "b join") == play(flow, "a", "b") == "z"
 
 
-def test_the_table_names_the_test_of_each_pattern_that_runs():
-    table = (Path(__file__).parent.parent / "docs/reference/patterns.md").read_text()
-    rows = re.findall(r"^\| (\d+) \|.*\| (?:`(test\w+)` )?\|$", table, re.M)
-    assert [int(number) for number, _ in rows] == list(range(1, 44))
-    tested = {number: test for number, test in rows if test}
-    assert all(test in globals() and number in test.split("_") for number, test in tested.items())
-    assert f"{len(tested)} of the 43" in table
+def test_the_table_has_the_patterns_that_are_tested_and_the_page_names_the_rest():
+    page = (Path(__file__).parent.parent / "docs/reference/patterns.md").read_text()
+    table, rest = (re.findall(r"\((\d+)\)", part) for part in page.split("not supported"))
+    assert sorted(map(int, table + rest)) == list(range(1, 44))
+    tests = [name for name in globals() if re.match(r"test_\d", name)]
+    assert set(table) == {number for name in tests for number in re.findall(r"\d+", name)}
+    assert f"{len(table)} of the 43" in page
