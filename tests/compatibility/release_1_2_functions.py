@@ -3,12 +3,12 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from orchestra import Retry, Workflow, engine
+from orchestra import ForEach, Retry, Workflow, engine
 from orchestra.exceptions import StepError
 from orchestra.models import Instance
 from tests.helpers import HOUR, incident, signal
 
-STORIES = ("refused", "reopened", "busy", "buggy", "stopped", "continued", "edited")
+STORIES = ("refused", "reopened", "busy", "buggy", "stopped", "continued", "edited", "listed")
 
 
 @dataclass
@@ -31,6 +31,14 @@ def define(site, edition="second"):
         if site.broken:
             raise StepError("declined") if api_key == "declined" else OSError("Broken.")
         return api_key
+
+    @flow.step(background=True, for_each=ForEach("[1, 2, 3]", concurrency=1))
+    def count(ctx):
+        number = ctx.variables["item"]
+        if site.broken and number == 3:
+            raise StepError("declined")
+        site.log.append(f"errand counted {number}")
+        return number
 
     report = flow.step(lambda ctx, text: site.log.append(f"errand {text}"), id="report")
 
@@ -67,7 +75,10 @@ def define(site, edition="second"):
         await ctx.ask(added)
         return receipt
 
-    stories = [refused, refused, busy, buggy, stopped, continued, edited]
+    async def listed(ctx):
+        return (await ctx.ask(count)).results
+
+    stories = [refused, refused, busy, buggy, stopped, continued, edited, listed]
 
     @flow.function
     async def main(ctx, story: str):
@@ -84,6 +95,7 @@ def play(site, workflows):
     engine.cancel(errands["stopped"])
     engine.suspend(errands["reopened"])
     engine.retry(incident(errands["reopened"]), from_call=2)
+    engine.retry(incident(errands["listed"]))
     edited = errands["edited"]
     define(site, "second")
     signal(edited, "wait")

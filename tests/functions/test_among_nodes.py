@@ -332,8 +332,8 @@ def test_the_items_of_a_call_that_is_retried_keep_their_keys(flow, workflows):
     workflows.drain()
     engine.retry(incident(instance))
     workflows.drain()
-    assert len(set(keys)) == 2
-    assert keys[:2] == keys[2:]
+    first, second, third = keys
+    assert first != second == third
 
 
 def test_a_call_that_is_made_again_with_its_key_is_compensated_once(flow, workflows):

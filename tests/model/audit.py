@@ -22,6 +22,11 @@ def nothing_is_undone_twice_or_in_vain(lost_claims):
     assert Counter(undo[:2] for undo in undos) - possible == {}, "More undone than done."
 
 
+def no_inline_step_committed_twice():
+    inline = Counter((e["in"], e["key"]) for e in ledger("effect") if e.get("is_inline"))
+    assert [visit for visit, count in inline.items() if count > 1] == []
+
+
 def every_effect_is_undone_or_the_outcome_says_not():
     entries = ledger()
     for instance in Instance.objects.filter(

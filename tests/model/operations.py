@@ -469,6 +469,7 @@ class Operations(RuleBasedStateMachine):
 
     def _audit(self):
         audit.nothing_is_undone_twice_or_in_vain(self.lost_claims)
+        audit.no_inline_step_committed_twice()
         audit.every_effect_is_undone_or_the_outcome_says_not()
         audit.each_message_is_delivered_once_kept_or_expired(self.sent)
         audit.the_sweeps_found_no_damage()

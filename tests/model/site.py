@@ -131,7 +131,7 @@ class Site:
             data.note_reads(ctx, block.name)
             dies = trouble == "kills" and in_a_job
             about = {"key": ctx.idempotency_key, "reported": not dies, "cause": ctx.cause}
-            write(ctx, "effect", block.name, **about)
+            write(ctx, "effect", block.name, is_inline=not in_a_job, **about)
             if dies:
                 raise KeyboardInterrupt
             if trouble == "hook" and not in_a_job:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
-from orchestra.core.kernel import compensation, overruns, record, teardown
+from orchestra.core.kernel import compensation, overruns, record, repeated_items, teardown
 from orchestra.core.kernel.advances import Request
 from orchestra.core.kernel.notes import CallError
 from orchestra.core.kernel.state import TokenState
@@ -87,6 +87,7 @@ def finish(turn: Turn, call: TokenState, result: Any) -> None:
     # The items of a for-each are compensated one by one, and a call that was skipped has no effect.
     if call.has_a_node and not (call.is_for_each or call.skipped):
         compensation.note_finished(turn, call, result)
+    if call.inherited_key:
         _clear_earlier_debts(turn, call)
     del call.result
     call.call_result = record.as_stored(call, result)
@@ -102,16 +103,18 @@ def finish(turn: Turn, call: TokenState, result: Any) -> None:
 
 
 def _clear_earlier_debts(turn: Turn, call: TokenState) -> None:
-    """Calls with one idempotency key have had one effect, which only the last has to undo."""
-    if call.debt and call.inherited_key:
+    """Visits with one idempotency key have had one effect, which only the last has to undo."""
+    made = turn.tree.finished_items(call) if call.is_for_each else [call]
+    if latest := {visit.idempotency_key: visit for visit in made if visit.debt}:
         for visit in turn.tree.visits_to_undo(call.instance):
-            is_the_same = visit is not call and visit.idempotency_key == call.idempotency_key
-            if is_the_same and not overruns.holds_up_the_undo(turn, visit):
+            is_repeated = latest.get(visit.idempotency_key, visit) is not visit
+            if is_repeated and not overruns.holds_up_the_undo(turn, visit):
                 compensation.clear_debt(visit)
 
 
 def fail(turn: Turn, call: TokenState, error: CallError) -> None:
     """Put a call's error into the record, for its function to get at the `await`."""
+    repeated_items.remember(turn, call)
     teardown.withdraw_below(turn, call)
     # An earlier attempt may have had its effect, so the step is compensated all the same.
     if compensation.may_have_run(call):
@@ -135,6 +138,7 @@ def withdraw(turn: Turn, function: TokenState, numbers: Mapping[int, int]) -> No
     if numbers:
         calls = [call for call in record.open_calls(turn, function) if call.call_number in numbers]
         for call in calls:
+            repeated_items.remember(turn, call)
             record.note_withdrawn(turn, call, numbers[call.call_number])
         teardown.withdraw(turn, calls)
 

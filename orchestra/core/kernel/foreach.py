@@ -20,6 +20,7 @@ from orchestra.core.kernel import (
     approvals,
     incidents,
     joins,
+    repeated_items,
     routing,
     teardown,
     variables,
@@ -76,19 +77,23 @@ def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) 
     for position, (child, item) in enumerate(zip(children, items, strict=True)):
         numbers = {name: first + position for name, first in each.counters.items()}
         child.locals = {**inherited, each.item: item, **numbers}
-        if token.role is Role.CALL:  # A call that is made again has the same key, and so must they.
-            child.inherited_key = f"{token.idempotency_key}-{position}"
         # The item waits for room under `concurrency`, and not for a worker's slot.
         child.wait(TokenStatus.PARKED, Wait.SLOT)
+    if token.role is Role.CALL:
+        repeated_items.prepare(turn, token, children, items)
     if isinstance(each.over, Function):
         # An expression's text shows whether it reads a secret. A function's items must be compared.
         for position in masking.copies_among(items, *incidents.secret_sources(token)):
             children[position].secret_items = [*token.secret_items, each.item]
     # The agenda is a stack, so the first item is pushed last.
     for child in reversed(children[:at_once]):
-        turn.push(child, Wait.START)
+        _start_item(turn, child)
     if token.added_approvers:
         approvals.ask_the_added_again(turn, token)
+
+
+def _start_item(turn: Turn, item: TokenState) -> None:
+    turn.push(item, Wait.ROUTE if item.has_finished_before else Wait.START)
 
 
 def _refuse_too_many_copies(turn: Turn, token: TokenState, children: int) -> None:
@@ -146,7 +151,7 @@ def item_finished(turn: Turn, item: TokenState) -> None:
     result = item.result
     counts = False
     enough = False
-    if each.result is not None and not item.skipped:
+    if each.result is not None and not (item.skipped or item.has_finished_before):
         # A throwaway copy of the item lets the expression read the result's fields by name.
         reader = replace(
             item, locals={**item.locals, **(result if isinstance(result, dict) else {})}
@@ -199,7 +204,7 @@ def go_on(turn: Turn, parent: TokenState, each: ForEachSpec, *, enough: bool = F
     if started < allowed:
         parent.items_started = allowed
     for position in reversed(range(started, allowed)):
-        turn.push(turn.tree.unstarted_item(parent, position), Wait.START)
+        _start_item(turn, turn.tree.unstarted_item(parent, position))
     # A quorum has let the branch go on already, so there is nothing to gather.
     if parent.detached:
         if not unfinished:

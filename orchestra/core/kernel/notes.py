@@ -260,6 +260,12 @@ class CaughtError(TypedDict):
     message: str
 
 
+class FinishedItem(TypedDict):
+    result: Any
+    outcome: Any
+    skipped: bool
+
+
 class CallError(TypedDict):
     code: str | None  # None for a step that has run out of attempts.
     alias: str  # Of a failed child: the code of its error end.
@@ -411,6 +417,8 @@ class TokenNotes(Notes):
     decides = Part[str | None](call, "decides", None)  # The `first` that it wins by finishing.
     is_held_back = Part[bool](call, "held", False)
     is_set_aside = Part[bool](call, "set_aside", False)
+    # Of a for-each that failed or was withdrawn: its finished items, by their idempotency keys.
+    finished_items = Part[dict[str, FinishedItem]](call, "finished", {})
     # Of an entry.
     previous_stamp = Part[str](call, "previous")
     call_result = Part[str](call, "result", "null")
@@ -433,6 +441,8 @@ class TokenNotes(Notes):
     item_votes = Note[int]("hits", 0)
     # Of an item or a call: an operator skipped it. An item then has no result and no vote.
     skipped = Note[bool]("skipped", False)
+    # Of an item: an earlier call of its for-each has finished it, and it has that result.
+    has_finished_before = Note[bool]("finished_before", False)
 
     # Of a watcher, or a handler's owner: whether it withdraws its host.
     interrupts = Note[bool]("interrupt", False)
