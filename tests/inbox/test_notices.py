@@ -18,6 +18,7 @@ from orchestra.inbox import remind
 from orchestra.models import Instance
 from orchestra.models.notice import PendingNotice
 from orchestra.reading.health import doctor
+from orchestra.workers.notices import attempts
 from orchestra.workers.worker import Worker
 from project.expenses.models import Expense
 from tests.database import ALIAS, atomic
@@ -202,6 +203,18 @@ def test_a_refusal_is_given_up_after_a_week(heard, workflows, flow):
     offer(flow, users=people("a"))
     workflows.advance(days=6)
     assert PendingNotice.objects.get().attempts == 7
+    workflows.advance(days=1)
+    assert not PendingNotice.objects.exists()
+
+
+def test_refusals_are_given_up_though_one_attempt_cannot_reach_them_all(
+    heard, workflows, flow, monkeypatch
+):
+    monkeypatch.setattr(attempts, "MAX_RECIPIENTS", 2)
+    heard.before = fail_for(*"abcde", error=Fatal)
+    offer(flow, users=people("a b c d e"))
+    workflows.advance(days=6)
+    assert PendingNotice.objects.exists()
     workflows.advance(days=1)
     assert not PendingNotice.objects.exists()
 

@@ -91,6 +91,7 @@ class Attempt:
         self._missed: list[str] = list(row.missed)
         self._error = row.error
         self._has_told = False
+        self._has_given_up = False
         self._has_failed = False  # Other than by a refusal.
         self._failures_in_a_row = 0
         self.has_hung = False
@@ -112,10 +113,10 @@ class Attempt:
                 self._end(self._backoff())
                 return
         is_through = tried == len(waiting)
-        is_old = row.created_at <= timezone.now() - REFUSALS_KEPT_FOR
-        if is_through and (not self._missed or (is_old and not self._has_failed)):
+        has_got_on = self._has_told or self._has_given_up or untried or not tried
+        if is_through and not self._missed:
             notices.erase(self._using, [row.pk])
-        elif not is_through and not self._seems_down and (self._has_told or untried or not tried):
+        elif not is_through and not self._seems_down and has_got_on:
             self._end(timedelta())
         else:
             self._end(self._backoff() if self._has_failed else REFUSAL_BACKOFF)
@@ -140,7 +141,7 @@ class Attempt:
         return len(keys)
 
     def _tell(self, news: News, user: Any) -> bool:
-        """Call the notifier for one recipient, and say whether it succeeded."""
+        """Call the notifier for one recipient, and say whether that recipient is done with."""
         began = time.monotonic()
         # A notifier's failed query must not spoil the transaction of a test.
         savepoint = nullcontext if owns_transaction(self._using) else transaction.atomic
@@ -149,10 +150,12 @@ class Attempt:
                 _notifier(self._row.notifier)(news.notice_for(user))
         except Exception as error:
             self._note(error)
-            if not isinstance(error, Fatal):
-                self._has_failed = True
-                self._failures_in_a_row += 1
-                self.has_hung = time.monotonic() - began >= SLOW_FAILURE
+            if isinstance(error, Fatal):
+                self._has_given_up = self._row.created_at <= timezone.now() - REFUSALS_KEPT_FOR
+                return self._has_given_up
+            self._has_failed = True
+            self._failures_in_a_row += 1
+            self.has_hung = time.monotonic() - began >= SLOW_FAILURE
             return False
         self._has_told = True
         self._failures_in_a_row = 0
