@@ -147,6 +147,11 @@ class Graph:
         return BEGIN if self.outgoing[BEGIN] else next(iter(self.starts.values()), BEGIN)
 
     @property
+    def needs_a_message(self) -> bool:
+        """Whether only a message can say where an instance begins, since several begin one."""
+        return len(self.starts) > 1 and not self.outgoing[BEGIN]
+
+    @property
     def entries(self) -> list[str]:
         """The ids of the beginnings at the top level, including the cleanup's."""
         return [

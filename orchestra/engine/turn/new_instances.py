@@ -1,6 +1,7 @@
 """Making a new instance of a workflow's current version."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -41,6 +42,12 @@ def new_instance(
 ) -> InstanceState:
     """Build an instance's state in memory. `entry` is its first node, if not the default one."""
     graph = definition.graph
+    if graph.needs_a_message and not entry:
+        messages = " and ".join(map(repr, graph.starts))
+        raise InvalidInput(
+            f"{graph.name!r} begins only on the messages {messages}. Send one of them, or give "
+            "the workflow a plain beginning too."
+        )
     id = new_id()
     fields.setdefault("root_id", id)
     if defaults := definition.initial_variables:
@@ -73,13 +80,20 @@ def time_limits(definition: Definition, **given: Any) -> TimeLimits:
     return TimeLimits(timeout, run_timeout, allowance)
 
 
-def _current_definition(using: str, workflow: str, tenant: str) -> Definition:
-    """Return a workflow's definition and store its version, or raise a `deployment` fault."""
+@contextmanager
+def _needing_a_deploy() -> Iterator[None]:
+    """Raise a `deployment` fault if the block finds a workflow missing, or unfit to be started."""
     try:
-        definition = catalogue.find(workflow, tenant)
-        versions.store(using, definition.graph)
+        yield
     except OrchestraError as error:
         raise Fault(kind=IncidentKind.DEPLOYMENT, message=str(error)) from None
+
+
+def _current_definition(using: str, workflow: str, tenant: str) -> Definition:
+    """Return a workflow's definition and store its version, or raise a `deployment` fault."""
+    with _needing_a_deploy():
+        definition = catalogue.find(workflow, tenant)
+        versions.store(using, definition.graph)
     return definition
 
 
@@ -93,7 +107,11 @@ def new_successor(using: str, instance: InstanceState, now: datetime) -> Instanc
         same.append("root_id")
     kept = {name: getattr(instance, name) for name in same}
     definition = _current_definition(using, instance.workflow, instance.tenant)
-    return new_instance(definition, now, **kept)
+    graph = definition.graph
+    if graph.needs_a_message and instance.entry in graph.starts.values():
+        kept["entry"] = instance.entry
+    with _needing_a_deploy():
+        return new_instance(definition, now, **kept)
 
 
 def new_redrive(old: InstanceState) -> InstanceState:
@@ -133,8 +151,10 @@ def new_child(
         "root_id": parent.root_id,
         "parent_id": parent.id,
         "tenant": parent.tenant,
+        "started_by_id": parent.started_by_id,
     }
-    child = new_instance(definition, now, started_by_id=parent.started_by_id, **family, **columns)
+    with _needing_a_deploy():
+        child = new_instance(definition, now, **family, **columns)
     child.variables = {**child.variables, **inputs, **_withheld(parent, definition, inputs)}
     clocks.set_up(child, *times)
     if definition.lane:
