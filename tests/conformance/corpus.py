@@ -13,4 +13,6 @@ def cases(found):
 
 def require(case):
     if case is None:
-        missing("ORCHESTRA_CORPUS, a folder with the betsy and MIWG files (see docs/guides/bpmn.md)")
+        missing(
+            "ORCHESTRA_CORPUS, a folder with the betsy and MIWG files (see docs/guides/bpmn.md)"
+        )

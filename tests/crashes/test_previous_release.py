@@ -16,7 +16,7 @@ from tests.crashes.servers import ROOT
 from tests.helpers import events
 from tests.waiting import wait_until
 
-PREVIOUS_RELEASE = "a6ac894"  # The commit of 1.1.0.
+PREVIOUS_RELEASE = "7c188b0"  # The commit of 1.1.0.
 
 
 @pytest.fixture

@@ -186,14 +186,19 @@ def test_the_instances_page_says_that_the_step_runs_on(flow, settings, gate, adm
 def test_nothing_waits_past_the_cleanups_time(flow, box, settings, gate):
     def use(ctx):
         ctx.acquire(box)
-        gate.pause()
+        try:
+            gate.pause()
+        finally:
+            ended.append(True)
 
+    ended = []
     flow.begin.then(flow.step(use, compensate=undoing(log := []), **TIMED | {"timeout": "PT0.6S"}))
     instance = engine.start(flow)
-    with working(settings):
+    with working(settings, LEASE=1):  # On SQLite, a lapse is believed only a lease later.
         wait_until(lambda: instance.incidents.exists())
         engine.cancel(instance, within="PT0.3S")
         wait_until(lambda: box.released)
+        assert not ended
         gate.open()
     assert ending(instance) == ("cancelled", "expired")
     assert log == []
