@@ -9,7 +9,7 @@ from orchestra.workers.rounds import Round
 def fetch_one(queue=None):
     """Lease the next due job of a queue, or of any queue. Return None if there is none."""
     round = Round({}, FetchOptions(queue))
-    round.make(alias(), may_hand_over=False)
+    round.make(alias(), may_offload=False)
     return next(iter(round.jobs), None)
 
 

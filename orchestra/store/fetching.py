@@ -87,7 +87,7 @@ def next_fetchable_at(using: str, queue: str | None) -> datetime | None:
     """
     now = timezone.now()
     due = Partitions(using, queue, now)
-    if Partitions(using, None, now).has_a_due_job(partitions.HANDED_OVER):
+    if Partitions(using, None, now).has_a_due_job(partitions.OFFLOADED):
         return now
     times = []
     unheld = UnheldJobs(using, sets_aside=False)
@@ -133,17 +133,17 @@ class _Fetch:
         self._has_chosen_any = False
 
     def make(self) -> Fetched:
-        """Lease handed-over turns first, then jobs by priority, and save the limits' new counts."""
+        """Lease offloaded turns first, then jobs by priority, and save the limits' new counts."""
         locks.begin(self._using)
         only = self._options.only if self._options.topic else None
         self._unheld = UnheldJobs(self._using, sets_aside=True, only=only)
-        # A worker takes handed-over turns from every queue, not only from the queues that it
+        # A worker takes offloaded turns from every queue, not only from the queues that it
         # serves.
         everywhere = self._partitions
         if self._options.queue is not None:
             everywhere = Partitions(self._using, None, timezone.now())
-        if not self._options.topic and everywhere.has_a_due_job(partitions.HANDED_OVER):
-            self._take(everywhere, partitions.HANDED_OVER, self._remaining)
+        if not self._options.topic and everywhere.has_a_due_job(partitions.OFFLOADED):
+            self._take(everywhere, partitions.OFFLOADED, self._remaining)
         topic = partitions.topic_part(self._options.topic)
         priorities = self._partitions.in_order(topic, partitions.PRIORITY)
         while self._remaining and (priority := next(priorities, None)):

@@ -129,7 +129,7 @@ def _lock_unchanged(using: str) -> str:
 
 @cache
 def _choose(using: str, *, by_queue: bool) -> str:
-    """Return the SQL that locks the next jobs: first handed-over turns, then the oldest others.
+    """Return the SQL that locks the next jobs: first offloaded turns, then the oldest others.
 
     It selects whether the shortcut applies, and the due time of the last job that is not such a
     turn.
@@ -153,12 +153,12 @@ def _choose(using: str, *, by_queue: bool) -> str:
         SELECT NOT EXISTS (SELECT FROM {table(Pause, using).name}) AND (
             SELECT line FROM {tokens}
             WHERE {in_queue}
-            AND line > '{partitions.HANDED_OVER}' AND line < '{partitions.EXTERNAL}'
+            AND line > '{partitions.OFFLOADED}' AND line < '{partitions.EXTERNAL}'
             ORDER BY line LIMIT 1
         ) IS NULL AS is_usual
     ), chosen AS (
         SELECT * FROM (
-            {oldest(f"{ready} AND line = '{partitions.HANDED_OVER}'")}
+            {oldest(f"{ready} AND line = '{partitions.OFFLOADED}'")}
             UNION ALL
             {oldest(f"{in_queue} AND line IS NULL AND due_at >= (SELECT since FROM asked)")}
         ) due

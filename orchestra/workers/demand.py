@@ -47,7 +47,7 @@ class Demand:
                 self._awake.append(served)
 
     def wake_if_asleep(self) -> None:
-        """Have at least one more fetch made. Any queue's fetch finds the handed-over turns."""
+        """Have at least one more fetch made. Any queue's fetch finds the offloaded turns."""
         if not self._awake:
             self.wake()
 

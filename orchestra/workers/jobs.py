@@ -8,8 +8,8 @@ from django.utils import timezone
 from orchestra import log
 from orchestra.core.kernel import clocks
 from orchestra.core.kernel.incidents import secret_sources
-from orchestra.core.kernel.triggers.handover import Continue
 from orchestra.core.kernel.triggers.jobs import Decline, JobTrigger, LeaveForNewerCode
+from orchestra.core.kernel.triggers.leftovers import Continue
 from orchestra.core.kernel.vocabulary import Role, Wait
 from orchestra.engine.turn.locked import lost_a_race
 from orchestra.store import loading, versions

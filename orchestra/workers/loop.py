@@ -33,7 +33,7 @@ class Loop:
     """Only one thread at a time touches the loop's state. Others `_post` calls for it to make."""
 
     # Whether a turn that comes to the site's code leaves the rest to a slot, as a job.
-    hands_over = False
+    offloads = False
 
     def __init__(
         self,
@@ -147,7 +147,7 @@ class Loop:
     def _make(self, round: Round) -> None:
         """Do a round's work in the database. This touches none of the loop's state."""
         try:
-            round.make(self._using, may_hand_over=self.hands_over)
+            round.make(self._using, may_offload=self.offloads)
         finally:
             self._post(self._end_round, round)
 

@@ -7,11 +7,11 @@ from uuid import UUID
 from django.db import InterfaceError, OperationalError, connections
 
 from orchestra import conf
-from orchestra.core.kernel.triggers.handover import Continue
 from orchestra.core.kernel.triggers.jobs import Report
+from orchestra.core.kernel.triggers.leftovers import Continue
 from orchestra.engine.acting import act_unattended
 from orchestra.engine.after_commit import queue
-from orchestra.engine.turn import handover, together
+from orchestra.engine.turn import offloading, together
 from orchestra.engine.turn.targets import target_of
 from orchestra.store.database import owns_transaction
 from orchestra.workers import jobs
@@ -30,12 +30,12 @@ def needs_a_turn_of_its_own(result: Result) -> bool:
 def commit_when_free(root: UUID, results: list[Result]) -> None:
     """Wait for a family's lock and commit its results together, or failing that, one by one."""
     turns = {}
-    if handover.is_on() and not any(map(needs_a_turn_of_its_own, results)):
+    if offloading.is_on() and not any(map(needs_a_turn_of_its_own, results)):
         # A failure here has written nothing, and is met again and logged below.
         with suppress(Exception):
             pending = {root: turn_for(root, results)}
             using = results[0].job.using
-            turns = together.commit_batch(using, pending, may_hand_over=True, may_wait=True)
+            turns = together.commit_batch(using, pending, may_offload=True, may_wait=True)
     if turns:
         queue.follow(turns[root])
     else:

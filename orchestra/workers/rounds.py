@@ -12,8 +12,8 @@ from orchestra.core.kernel import partitions
 from orchestra.core.kernel.delta import Delta, together
 from orchestra.core.kernel.faults import Success
 from orchestra.core.kernel.incidents import secret_sources
-from orchestra.core.kernel.triggers.handover import Continue
 from orchestra.core.kernel.triggers.jobs import JobTrigger, SeveralReports
+from orchestra.core.kernel.triggers.leftovers import Continue
 from orchestra.core.kernel.vocabulary import TokenStatus
 from orchestra.engine.after_commit import queue
 from orchestra.engine.turn import optimistic
@@ -48,14 +48,14 @@ class Round:
     fetched: Fetched | None = None  # None if the fetch has been left for another round.
     jobs: Sequence[Job] = ()
 
-    def make(self, using: str, *, may_hand_over: bool) -> None:
+    def make(self, using: str, *, may_offload: bool) -> None:
         """Commit the results of each family that is free and needs no code, and fetch with them.
 
         No fetch is made if a result is left over or a turn has follow-ups, such as delivering a
         message. Either might withdraw the next job, so a loop with one thread does those first.
         """
         if self.families:
-            queue.follow_each(self._commit(using, may_hand_over=may_hand_over))
+            queue.follow_each(self._commit(using, may_offload=may_offload))
         elif self.options:
             self.fetched = Fetched()  # If the fetch fails, the next must wait for a hint or a poll.
             self.fetched = _shortcut(using, self.options) or fetching.fetch_jobs(
@@ -64,13 +64,13 @@ class Round:
         if self.fetched:
             self.jobs = jobs_of(self.fetched)
 
-    def _commit(self, using: str, *, may_hand_over: bool) -> list[TurnResult]:
+    def _commit(self, using: str, *, may_offload: bool) -> list[TurnResult]:
         """Commit whichever turns can be, and return the results whose follow-ups must run."""
         try:
             pending = {root: turn_for(root, results) for root, results in self.families.items()}
-            turns = self._commit_in_one_trip(using, pending, may_hand_over=may_hand_over)
+            turns = self._commit_in_one_trip(using, pending, may_offload=may_offload)
             if turns is None:
-                turns = self._commit_locked(using, pending, may_hand_over=may_hand_over)
+                turns = self._commit_locked(using, pending, may_offload=may_offload)
         except Exception as error:
             # Helpers try again family by family, so that a bad result loses no other. They meet and
             # log any error that is due to a result or to an outage.
@@ -94,12 +94,12 @@ class Round:
             log.failure("job_failed", f"{len(results)} results could not be committed together")
 
     def _commit_in_one_trip(
-        self, using: str, pending: dict[UUID, PendingTurn], *, may_hand_over: bool
+        self, using: str, pending: dict[UUID, PendingTurn], *, may_offload: bool
     ) -> list[TurnResult] | None:
         """Commit all the turns with no lock held in between, or write nothing and return None."""
         if not (one_trip.is_possible(using) and owns_transaction(using)):
             return None
-        if not (deltas := optimistic.decide_all(using, pending, may_hand_over=may_hand_over)):
+        if not (deltas := optimistic.decide_all(using, pending, may_offload=may_offload)):
             return None
         whole = together(deltas)
         if not one_trip.can_write(whole):
@@ -117,7 +117,7 @@ class Round:
         return [TurnResult(using, one, committed=True) for one in ([whole] if is_quiet else deltas)]
 
     def _commit_locked(
-        self, using: str, pending: dict[UUID, PendingTurn], *, may_hand_over: bool
+        self, using: str, pending: dict[UUID, PendingTurn], *, may_offload: bool
     ) -> list[TurnResult]:
         """Lock the families that are free, and commit their turns together with a fetch."""
         options = self.options
@@ -132,7 +132,7 @@ class Round:
                 if fetched is None:
                     fetched = fetching.fetch_in_a_transaction(using, options, is_owned=is_owned)
 
-        turns = commit_batch(using, pending, may_hand_over=may_hand_over, after_writing=fetch)
+        turns = commit_batch(using, pending, may_offload=may_offload, after_writing=fetch)
         self.committed = turns.keys()
         self.fetched = fetched
         if options and fetched:
@@ -151,10 +151,10 @@ def is_a_codeless_first_turn(result: Result) -> bool:
     job, trigger = result
     instance = job.token.instance
     is_first = isinstance(trigger, Continue) and job.token.visits == 0 and job.token.flow == ""
-    if not is_first or job.token.line == partitions.HANDED_OVER or instance.id != instance.root_id:
+    if not is_first or job.token.line == partitions.OFFLOADED or instance.id != instance.root_id:
         return False
     pending = {instance.id: turn_for(instance.id, [result])}
-    return bool(optimistic.decide_all(job.using, pending, may_hand_over=False))
+    return bool(optimistic.decide_all(job.using, pending, may_offload=False))
 
 
 def turn_for(root: UUID, results: list[Result]) -> PendingTurn:

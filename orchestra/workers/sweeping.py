@@ -6,7 +6,7 @@ from functools import partial
 from django.db import connections
 
 from orchestra import conf, log
-from orchestra.engine.turn import handover
+from orchestra.engine.turn import offloading
 from orchestra.workers.sweeps import runner
 from orchestra.workers.sweeps.base import AnySweeper, RunBy
 from orchestra.workers.threads import Threads
@@ -17,7 +17,7 @@ MAX_WAIT = 1.0
 class SweepThreads:
     """A sweep that is slow goes on in its thread, and is not started again until it is over."""
 
-    def __init__(self, follow_elsewhere: handover.Runner, *, drain: bool) -> None:
+    def __init__(self, follow_elsewhere: offloading.Runner, *, drain: bool) -> None:
         self._follow_elsewhere = follow_elsewhere
         self._drain = drain
         self._threads = Threads("orchestra-sweep", unpooled=True)
@@ -51,7 +51,7 @@ class SweepThreads:
         An error is logged, except in a drain, where the future passes it to the caller.
         """
         try:
-            with handover.handing_over(self._follow_elsewhere):
+            with offloading.enabled(self._follow_elsewhere):
                 if self._drain:
                     run.set_result(runner.run(sweep, run_by=RunBy.COMMAND))
                 else:

@@ -19,7 +19,7 @@ from django.db import connections
 
 from orchestra import conf, log
 from orchestra.core.kernel.triggers.jobs import Report
-from orchestra.engine.turn import handover
+from orchestra.engine.turn import offloading
 from orchestra.store.connections import keep_outside_the_pool
 from orchestra.store.jobs import Job
 from orchestra.store.sql import vendors
@@ -42,7 +42,7 @@ COMMIT_GRACE = 5.0
 
 
 class ThreadedLoop(Loop):
-    hands_over = True
+    offloads = True
 
     def __init__(
         self,
@@ -116,7 +116,7 @@ class ThreadedLoop(Loop):
             try:
                 with self._lead:
                     round, is_alive = self._next_round()
-                with handover.handing_over(self.follow_elsewhere):
+                with offloading.enabled(self.follow_elsewhere):
                     if round:
                         self._make(round)
                 if is_alive:
@@ -198,16 +198,16 @@ class ThreadedLoop(Loop):
         self._slot_threads.run(work)
 
     def _in_a_helper(self, work: Work) -> None:
-        def hand_over_and_work() -> None:
-            with handover.handing_over(self.follow_elsewhere):
+        def work_without_code() -> None:
+            with offloading.enabled(self.follow_elsewhere):
                 work()
 
-        self._helpers.run(hand_over_and_work)
+        self._helpers.run(work_without_code)
 
     def _begin_follow_up(self, work: Work) -> None:
         def follow() -> None:
             try:
-                with handover.handing_over():
+                with offloading.enabled():
                     work()
             finally:
                 self._post(self._end_follow_up)
@@ -217,5 +217,5 @@ class ThreadedLoop(Loop):
 
     def _end_follow_up(self) -> None:
         self._unfinished -= 1
-        # It may have handed over a turn, which is announced on a queue that is not served here.
+        # It may have offloaded a turn, which is announced on a queue that is not served here.
         self.demand.wake_if_asleep()

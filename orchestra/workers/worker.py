@@ -98,7 +98,7 @@ class Worker:
                 had_a_lull = True
                 self._next_runs = dict.fromkeys(SWEEPS, 0.0)
             if swept := self._sweep(sweeper.run):
-                loop.wake()  # A turn that a sweep hands over is announced only on its own queue.
+                loop.wake()  # A turn that a sweep offloads is announced only on its own queue.
             if had_a_lull and not drain:
                 self.stopping.wait(conf.get("POLL"))
                 continue

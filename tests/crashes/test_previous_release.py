@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from orchestra import engine
-from orchestra.engine.turn import handover
+from orchestra.engine.turn import offloading
 from orchestra.models import Instance
 from orchestra.workers.heartbeat import Heartbeat
 from tests import jobs
@@ -63,10 +63,10 @@ def test_each_takes_over_what_the_other_held(world, worker, old_worker, killed):
     assert completed.data["attempt"] == 2
 
 
-def test_the_old_one_goes_on_with_a_turn_that_the_new_one_handed_over(world, old_worker):
+def test_the_old_one_goes_on_with_a_turn_that_the_new_one_offloaded(world, old_worker):
     instance = world.start("return", "timed")
     jobs.perform(jobs.fetch_one(), Heartbeat())
-    with handover.handing_over():
+    with offloading.enabled():
         engine.fire(instance.tokens.live().get())
     assert instance.tokens.live().get().waits_for != "worker"
     old_worker()

@@ -264,6 +264,6 @@ def test_two_that_go_on_in_one_turn_do_so_too(flow, workflows):
     claimed = [jobs.fetch_one(), jobs.fetch_one()]
     results = [rounds.Result(job, Attempt(job, Heartbeat()).run()) for job in claimed]
     wanted = {instance.pk: rounds.turn_for(instance.pk, results)}
-    assert together.commit_batch(ALIAS, wanted, may_hand_over=True)
+    assert together.commit_batch(ALIAS, wanted, may_offload=True)
     workflows.drain()
     assert sorted(ctx.result for ctx in undone) == ["x", "y", "z"]

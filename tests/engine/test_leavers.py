@@ -188,7 +188,7 @@ def test_a_hand_over_takes_what_rests_on_the_user_and_reports_what_it_could_not(
     assert tasks_of(colleague) == [shared, covering]
 
 
-def test_who_may_hand_over_and_to_whom():
+def test_who_may_offload_and_to_whom():
     for by in (heir, None):
         with pytest.raises(PermissionDenied):
             engine.hand_over(leaver, heir, by=by)

@@ -5,7 +5,7 @@ from django import forms
 from django.urls import reverse
 
 from orchestra import ForEach, Retry, Workflow, engine
-from orchestra.engine.turn import handover
+from orchestra.engine.turn import offloading
 from orchestra.exceptions import Fatal
 from orchestra.models import Token
 from tests.factories import UserFactory
@@ -60,11 +60,11 @@ def test_each_handler_reads_its_own_payload(flow, workflows, host, send):
     assert fresh(instance).variables["plan"] == "team"
 
 
-def test_inline_handlers_that_a_worker_hands_over_read_their_own(flow, workflows):
+def test_inline_handlers_that_a_worker_offloads_read_their_own(flow, workflows):
     seen = []
     listening(flow).then(reading(flow, "plan", seen))
     engine.start(flow)
-    with handover.handing_over():
+    with offloading.enabled():
         change(*range(40))
     workflows.drain()
     assert sorted(seen) == list(range(40))

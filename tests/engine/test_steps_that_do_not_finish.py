@@ -8,7 +8,7 @@ import pytest
 
 from orchestra import ForEach, Retry, Workflow, engine
 from orchestra.core.kernel.notes import TokenNotes
-from orchestra.engine.turn import handover
+from orchestra.engine.turn import offloading
 from orchestra.exceptions import RetryLater, StepError
 from orchestra.models import Token
 from orchestra.workers.worker import Worker
@@ -262,7 +262,7 @@ def test_a_redrive_starts_the_count_of_lock_failures_afresh(flow):
     memo = token.memo | {"lock_failures": 15}
     Token.objects.filter(pk=token.pk, status=token.status).update(memo=memo)
     engine.fail(incident(instance))
-    with handover.handing_over():
+    with offloading.enabled():
         again = engine.redrive(instance)
     assert TokenNotes(token_at(again, "s").memo).lock_failures == 0
 

@@ -23,5 +23,5 @@ def test_one_that_must_lock_a_job_with_an_effect_to_undo_goes_alone(flow, withdr
     root = engine.start(flow).pk
     job = jobs.fetch_one("first")
     pending = rounds.turn_for(root, [Result(job, Attempt(job, Heartbeat()).run())])
-    taken = together.commit_batch(ALIAS, {root: pending}, may_hand_over=False)
+    taken = together.commit_batch(ALIAS, {root: pending}, may_offload=False)
     assert list(taken) == ([] if withdraws_a_job else [root])

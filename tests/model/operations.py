@@ -23,7 +23,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from orchestra import beat, engine
 from orchestra.core.kernel import partitions
 from orchestra.engine.functions import driver
-from orchestra.engine.turn import handover
+from orchestra.engine.turn import offloading
 from orchestra.exceptions import Conflict, InvalidInput, NotFound
 from orchestra.models import Incident, Instance, Message, Task, Token
 from orchestra.reading.health import workers
@@ -246,7 +246,7 @@ class Operations(RuleBasedStateMachine):
 
     @rule(in_a_worker=st.booleans())
     def send_a_burst(self, in_a_worker):
-        with handover.handing_over() if in_a_worker else ExitStack():
+        with offloading.enabled() if in_a_worker else ExitStack():
             for _ in range(3):
                 self.send("a", to_all=False)
 
@@ -343,7 +343,7 @@ class Operations(RuleBasedStateMachine):
 
     @rule(name=st.sampled_from(list(beat.PERIODS)), in_a_worker=st.booleans())
     def sweep(self, name, in_a_worker):
-        with handover.handing_over() if in_a_worker else ExitStack():
+        with offloading.enabled() if in_a_worker else ExitStack():
             call_command("orchestra_sweep", name, stdout=StringIO())
 
     @rule()

@@ -114,7 +114,7 @@ def test_turns_that_go_together_store_the_same_rows(workflows):
                 families[job.token.instance.root_id].append(Result(job, report))
         wanted = {root: rounds.turn_for(root, results) for root, results in families.items()}
         with transaction.atomic():
-            taken = together.commit_batch("default", wanted, may_hand_over=False)
+            taken = together.commit_batch("default", wanted, may_offload=False)
             batch = by_instance()
             transaction.set_rollback(True)
         batched.extend(len(families[root]) for root in taken)

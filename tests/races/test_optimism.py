@@ -35,7 +35,7 @@ def perform(job):
     """Run a job, and make the round that commits its result. Return the job that it leases."""
     result = Result(job, Attempt(job, Heartbeat()).run())
     round = Round({job.token.instance.root_id: [result]}, FetchOptions("default"))
-    round.make("default", may_hand_over=False)
+    round.make("default", may_offload=False)
     if not round.committed:
         commit_alone(result)
     return next(iter(round.jobs), None) if round.fetched else jobs.fetch_one("default")
@@ -165,6 +165,6 @@ def test_a_family_that_has_changed_costs_the_others_of_its_round_nothing(flow):
     engine.set_variables(instances[1], {"b": 2})
     results = [Result(job, Attempt(job, Heartbeat()).run()) for job in leased]
     round = Round({result.job.token.instance.id: [result] for result in results}, None)
-    round.make("default", may_hand_over=False)
+    round.make("default", may_offload=False)
     assert set(round.committed) == {instance.pk for instance in instances}
     assert [fresh(one).variables for one in instances] == [{"a": 1}, {"a": 1, "b": 2}, {"a": 1}]

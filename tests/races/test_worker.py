@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from orchestra import ForEach, Retry, Workflow, beat, engine, signals
-from orchestra.engine.turn import handover
+from orchestra.engine.turn import offloading
 from orchestra.models import Instance, Resource, Sweep
 from orchestra.workers.heartbeat import Heartbeat
 from orchestra.workers.sweeps import SWEEPS, runner
@@ -180,10 +180,10 @@ def test_an_instances_next_step_does_not_pass_a_job_of_a_higher_priority(flow):
     assert notes() == ["urgent", "next"]
 
 
-def test_any_worker_takes_a_turn_that_another_has_handed_over(flow):
+def test_any_worker_takes_a_turn_that_another_has_offloaded(flow):
     flow.begin.then(flow.timer("t", after="PT0S")).then(noting(flow, "inline"))
     engine.start(flow)
-    with handover.handing_over():
+    with offloading.enabled():
         runner.run(SWEEPS["timeouts"])
     assert notes() == []
     jobs.perform(jobs.fetch_one("any other queue"), Heartbeat())

@@ -8,7 +8,7 @@ from django.db import connection, connections, transaction
 from django.utils import timezone
 
 from orchestra import ForEach, Limit, Workflow, engine
-from orchestra.engine.turn import handover
+from orchestra.engine.turn import offloading
 from orchestra.models import Token
 from orchestra.store import fetching, one_trip
 from orchestra.store.fetches import Fetched, FetchOptions
@@ -50,7 +50,7 @@ def test_both_ways_lease_the_same_jobs_alike(flow, time_machine, queue, max_jobs
     engine.suspend(engine.start("plain"))
     time_machine.shift(timedelta(seconds=1))
     engine.start("plain", defer=True)
-    with handover.handing_over():
+    with offloading.enabled():
         runner.run(SWEEPS["timeouts"])
     found = []
     for fetch in (fetching.fetch_jobs, one_trip.fetch):

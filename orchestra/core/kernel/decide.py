@@ -19,17 +19,17 @@ def decide(
     now: datetime,
     budget: int | None = None,
     *,
-    hands_over: bool = False,
+    offloads: bool = False,
     watching: Sequence[UUID] = (),
 ) -> Delta:
     """Apply a trigger, move tokens until all of them wait, and return what has changed.
 
-    After `budget` visits to nodes, the rest is left for a worker. With `hands_over`, so is all
+    After `budget` visits to nodes, the rest is left for a worker. With `offloads`, so is all
     that follows from the trigger. With no `budget`, the limits in `turn` apply. `watching` has
     the instances whose watchers of facts have just found no change.
     """
     turn = Turn(host, now, budget)
-    turn.hands_over = hands_over
+    turn.offloads = offloads
     for id in watching:
         watchers = change.watchers_of(turn, turn.tree.instance(id))
         turn.change_watchers |= {watcher.id: watcher for watcher in watchers}

@@ -61,18 +61,18 @@ def _name(topic: str | None, priority: int, limit: str, tenant: str, key: str) -
 
 # The partition of a job that has no topic, priority, limit or tenant. It is stored as null.
 PLAIN = _name(None, 0, "", "", "")
-# The partition of the tokens that a turn handed over, because it could run no code. Every worker
+# The partition of the tokens that a turn offloaded, because it could run no code. Every worker
 # leases these first, whatever its queues, since they continue a timer or a result.
-HANDED_OVER = "0" * KEY
+OFFLOADED = "0" * KEY
 
 
 def partition_of(token: TokenState) -> str | None:
     """Return the name of the partition in which a ready token waits, or None for `PLAIN`."""
     instance = token.instance
     is_step = token.waits_for is Wait.WORKER
-    # A handed-over token stays in that partition until it becomes the job of a step.
-    if token.line == HANDED_OVER and not is_step:
-        return HANDED_OVER
+    # An offloaded token stays in that partition until it becomes the job of a step.
+    if token.line == OFFLOADED and not is_step:
+        return OFFLOADED
     topic = token.topic if is_step else None
     limit = token.limit if is_step else None
     if not (topic or limit or instance.priority or instance.tenant):
@@ -109,6 +109,6 @@ def original_of(aside: str) -> str | None:
 
 
 def priority_of(partition: str | None) -> int:
-    if partition is None or partition == HANDED_OVER:
+    if partition is None or partition == OFFLOADED:
         return 0
     return HIGHEST_PRIORITY - int(partition[TOPIC:PRIORITY])

@@ -54,7 +54,7 @@ class Turn:
         self.change_watchers: dict[UUID, TokenState] = {}
         self.closers: dict[UUID, Author] = {}  # Who stopped each instance, for its last event.
         # Whether the turn may run no code, and so leaves the tokens it sets moving to a worker.
-        self.hands_over = False
+        self.offloads = False
         # By instance and name: the last value that an external job was given, and how it is stored.
         self.job_inputs: dict[tuple[UUID, str], tuple[Any, Any]] = {}
         # The secrets found in each variable, by its name and the `id()` of its value. The value is

@@ -40,8 +40,8 @@ def advance(turn: Turn, token: TokenState) -> None:
             approvals.do_duty(turn, token)
         elif token.memo and token.is_function and token.waits_for in (Wait.GATHER, Wait.START):
             function.go_on(turn, token)
-        elif turn.hands_over and not _only_passes(turn, token):
-            token.line = partitions.HANDED_OVER
+        elif turn.offloads and not _only_passes(turn, token):
+            token.line = partitions.OFFLOADED
             _leave_for_a_worker(turn, token)
         elif token.memo and token.compensates is not None:
             compensation.advance(turn, token)
@@ -94,7 +94,7 @@ def _leave_for_a_worker(turn: Turn, token: TokenState) -> None:
 def _only_passes(turn: Turn, token: TokenState) -> bool:
     """Say whether a token's next stage runs no code, and just takes it to the next node.
 
-    A turn that hands over still does such stages itself. If a worker then fails, the incident names
+    A turn that offloads still does such stages itself. If a worker then fails, the incident names
     the node whose code is to blame, and not the node before.
     """
     if token.role is not Role.BRANCH or token.compensates is not None:

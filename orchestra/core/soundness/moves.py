@@ -17,8 +17,8 @@ from orchestra.core.kernel.host import Call
 from orchestra.core.kernel.memory import MemoryHost
 from orchestra.core.kernel.state import InstanceState, TokenState
 from orchestra.core.kernel.triggers.base import TokenTrigger, Trigger
-from orchestra.core.kernel.triggers.handover import resume_tokens
 from orchestra.core.kernel.triggers.instances import Start
+from orchestra.core.kernel.triggers.leftovers import resume_tokens
 from orchestra.core.kernel.triggers.waits import FireNow, Signal
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import Role, TokenStatus, Wait

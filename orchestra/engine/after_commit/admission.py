@@ -10,8 +10,8 @@ from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.notes import InstanceNotes
 from orchestra.core.kernel.state import LanePlace
 from orchestra.core.kernel.triggers.base import Overdue
-from orchestra.core.kernel.triggers.handover import FirstTurn
 from orchestra.core.kernel.triggers.instances import Admit, EnforceDeadlines
+from orchestra.core.kernel.triggers.leftovers import FirstTurn
 from orchestra.core.kernel.vocabulary import EventKind, InstanceStatus
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.after_commit import budget, lane_changes

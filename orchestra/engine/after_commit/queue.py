@@ -12,7 +12,7 @@ from orchestra import conf, log, signals
 from orchestra.core.kernel.delta import Delta, together
 from orchestra.core.kernel.vocabulary import Wait
 from orchestra.engine.after_commit import admission, announcements, budget, matching
-from orchestra.engine.turn import handover
+from orchestra.engine.turn import offloading
 from orchestra.engine.turn.result import TurnResult
 from orchestra.models import Instance
 from orchestra.store.database import owns_transaction
@@ -52,7 +52,7 @@ def follow(result: TurnResult) -> TurnResult:
             _run_one(partial(function, result.using, result.delta))
         return result
     # Follow-ups may run the site's code, which a worker's own threads must leave to a helper.
-    if result.committed and (elsewhere := handover.runner()):
+    if result.committed and (elsewhere := offloading.runner()):
         elsewhere(partial(follow, result))
         return replace(result, outdated=True)
     work = [partial(function, result.using, result.delta) for function in FOLLOW_UPS]

@@ -26,8 +26,8 @@ from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.faults import Fault, Success
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.triggers.base import Trigger
-from orchestra.core.kernel.triggers.handover import FirstTurn
 from orchestra.core.kernel.triggers.instances import Start
+from orchestra.core.kernel.triggers.leftovers import FirstTurn
 from orchestra.core.kernel.triggers.waits import Deliver, FireTimers
 from orchestra.core.kernel.vocabulary import STAGES, IncidentKind, TokenStatus, Wait
 from orchestra.core.values import Variables, clean_variables

@@ -90,7 +90,7 @@ class CodelessHost(ReadingHost):
 
 
 def decide_without_code(
-    new_host: Callable[[], CodelessHost], trigger: Trigger, now: datetime, *, may_hand_over: bool
+    new_host: Callable[[], CodelessHost], trigger: Trigger, now: datetime, *, may_offload: bool
 ) -> Delta | None:
     """Return a family's delta, or None if the family needs an ordinary locked turn.
 
@@ -104,9 +104,9 @@ def decide_without_code(
         try:
             delta = decide(host, trigger, now)
         except NeedsCode:
-            if not may_hand_over:
+            if not may_offload:
                 raise
-            delta = decide(new_host(), trigger, now, hands_over=True)
+            delta = decide(new_host(), trigger, now, offloads=True)
         # A new stage is written to the subject, which must be locked before the root.
         return None if stages.note(host.using, delta) else delta
     except DatabaseError:  # It may have spoiled a transaction that several families share.

@@ -15,11 +15,11 @@ from orchestra.core.kernel.decide import decide
 from orchestra.core.kernel.delta import Delta
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.triggers.base import Blocked, Overdue, Trigger
-from orchestra.core.kernel.triggers.changes import NoticeChanges
+from orchestra.core.kernel.triggers.changes import DetectChanges
 from orchestra.core.kernel.triggers.instances import EnforceDeadlines
 from orchestra.core.kernel.turn import Turn
 from orchestra.engine.facts import watching
-from orchestra.engine.turn import handover, stages
+from orchestra.engine.turn import offloading, stages
 from orchestra.engine.turn.host import LockedHost
 from orchestra.engine.turn.result import TurnResult
 from orchestra.engine.turn.targets import Target
@@ -78,13 +78,13 @@ def _take_one(
         )
         host.know(top_level or target.top_level_at.get(root.sequence))
         watchful: list[UUID] = []
-        if root.watches_facts and runs_code and getattr(trigger, "notices_changes", True):
+        if root.watches_facts and runs_code and getattr(trigger, "detects_changes", True):
             watchful = watching.around(using, _ancestry(host, target.instance_id))
         if watchful:
-            notice = NoticeChanges(instance_id=root.id, watching=watchful)
-            noticed = decide(host, notice, timezone.now(), hands_over=handover.is_on())
-            if noticed.events:
-                return replace(_write(host, noticed), came_first=True)
+            detection = DetectChanges(instance_id=root.id, watching=watchful)
+            delta = decide(host, detection, timezone.now(), offloads=offloading.is_on())
+            if delta.events:
+                return replace(_write(host, delta), came_first=True)
         ready = trigger if isinstance(trigger, Trigger) else host.prepare(trigger)
         return decide_and_write(host, ready, watchful)
 
@@ -124,8 +124,8 @@ def decide_and_write(
     host: LockedHost, trigger: Trigger, watchful: Sequence[UUID] = ()
 ) -> TurnResult:
     """Run the kernel on a trigger, and write its delta. The caller holds the lock, and commits."""
-    hands_over = handover.is_on()
-    delta = decide(host, trigger, timezone.now(), hands_over=hands_over, watching=watchful)
+    offloads = offloading.is_on()
+    delta = decide(host, trigger, timezone.now(), offloads=offloads, watching=watchful)
     return _write(host, delta)
 
 

@@ -15,7 +15,7 @@ from orchestra.engine.turn.together import PendingTurn
 
 
 def decide_all(
-    using: str, families: dict[UUID, PendingTurn], *, may_hand_over: bool
+    using: str, families: dict[UUID, PendingTurn], *, may_offload: bool
 ) -> list[Delta] | None:
     """Decide every family's turn from the rows that were read earlier, and return each delta.
 
@@ -30,7 +30,7 @@ def decide_all(
     for pending in families.values():
         assert pending.root
         host = partial(CodelessHost, using, pending.root, pending.cluster, is_locked=False)
-        delta = decide_without_code(host, pending.trigger, now, may_hand_over=may_hand_over)
+        delta = decide_without_code(host, pending.trigger, now, may_offload=may_offload)
         if delta is None:
             return None
         deltas.append(delta)

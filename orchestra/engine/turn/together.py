@@ -34,14 +34,14 @@ def commit_batch(
     using: str,
     families: dict[UUID, PendingTurn],
     *,
-    may_hand_over: bool,
+    may_offload: bool,
     may_wait: bool = False,
     after_writing: Callable[[list[Delta]], None] = lambda deltas: None,
 ) -> dict[UUID, TurnResult]:
     """Commit the families' turns in one transaction, and return their results by root id.
 
     A family is left out if it is locked, or if its turn cannot be decided here. With
-    `may_hand_over`, a turn that comes to user code commits its trigger, and leaves the rest as a
+    `may_offload`, a turn that comes to user code commits its trigger, and leaves the rest as a
     job. `may_wait` is for a single family, and waits for its lock. `after_writing` is the last
     thing to run in the transaction. If this raises, nothing has been written.
     """
@@ -53,7 +53,7 @@ def commit_batch(
         results = {}
         for id, host in hosts.items():
             trigger = families[id].trigger
-            if delta := decide_without_code(host, trigger, now, may_hand_over=may_hand_over):
+            if delta := decide_without_code(host, trigger, now, may_offload=may_offload):
                 results[id] = TurnResult(using, delta, committed)
         if deltas := [result.delta for result in results.values()]:
             StatusTransitions(using).commit(together(deltas))

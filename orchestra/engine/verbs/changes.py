@@ -10,7 +10,7 @@ from django.contrib.contenttypes.models import ContentType
 from django.db import transaction
 from django.db.models import Model
 
-from orchestra.core.kernel.triggers.changes import NoticeChanges
+from orchestra.core.kernel.triggers.changes import DetectChanges
 from orchestra.definition import facts
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.toolbox import toolboxes
@@ -26,16 +26,16 @@ from orchestra.store.database import alias, owns_transaction
 from orchestra.store.locks import LockWait
 
 
-def notice(id: UUID, lock_wait: LockWait = LockWait.FULL) -> Iterator[TurnResult]:
+def detect(id: UUID, lock_wait: LockWait = LockWait.FULL) -> Iterator[TurnResult]:
     """Take a turn that fires an instance's watchers if its facts have changed."""
-    trigger = NoticeChanges(instance_id=id, watching=[id])
+    trigger = DetectChanges(instance_id=id, watching=[id])
     return locked.take_unattended(locate(Instance, id), trigger, lock_wait)
 
 
 def after_saving(
     sender: type[Model], instance: Model, using: str, raw: bool, **signal: Any
 ) -> None:
-    """As a receiver of `post_save`, notice a subject's changes once they have been committed."""
+    """As a receiver of `post_save`, detect a subject's changes once they have been committed."""
     if (
         not (facts.watching or toolboxes)
         or raw
@@ -44,7 +44,7 @@ def after_saving(
     ):
         return
     follow = partial(
-        queue.after_commit, alias(), partial(_notice_all, kinds, subject_key(instance))
+        queue.after_commit, alias(), partial(_detect_in_all, kinds, subject_key(instance))
     )
     if using == alias() or owns_transaction(using):
         follow()
@@ -63,7 +63,7 @@ def _watched_as(saved: type[Model]) -> list[type[Model]]:
     return [saved, *saved._meta.get_parent_list()]
 
 
-def _notice_all(kinds: list[type[Model]], key: str) -> Iterator[TurnResult]:
+def _detect_in_all(kinds: list[type[Model]], key: str) -> Iterator[TurnResult]:
     using = alias()
     types = ContentType.objects.db_manager(using).get_for_models(*kinds).values()
     found = watching.watchers(using).filter(
@@ -71,4 +71,4 @@ def _notice_all(kinds: list[type[Model]], key: str) -> Iterator[TurnResult]:
     )
     for id in sorted(set(found.values_list("instance_id", flat=True))):
         with suppress(Conflict, NotFound):  # It has ended since.
-            yield from notice(id)
+            yield from detect(id)

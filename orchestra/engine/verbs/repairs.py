@@ -21,7 +21,16 @@ from orchestra.core.kernel.vocabulary import (
 )
 from orchestra.core.values.mistakes import show
 from orchestra.definition.catalogue import catalogue
-from orchestra.engine.verbs import bulk, incidents, instances, messages, resources, tasks, tokens
+from orchestra.engine.verbs import (
+    bulk,
+    incidents,
+    instances,
+    messages,
+    resources,
+    skipped_calls,
+    tasks,
+    tokens,
+)
 from orchestra.engine.verbs.versions import migrate
 from orchestra.exceptions import InvalidInput
 from orchestra.models import Incident, Instance, Message, Resource, Task, Token, WorkflowVersion
@@ -56,9 +65,7 @@ def stamp(values: Iterable[Any]) -> str:
 
 def outcomes_past(graph: Graph | None, token: Token) -> Iterable[str]:
     """List the outcomes with which an operator may skip the node at which a token has stopped."""
-    # To skip an alert is to skip the task beside it.
-    if token._notes.duty == "alert" and token.parent_id:
-        token = Token.objects.using(token._state.db).filter(pk=token.parent_id).first() or token
+    token = skipped_calls.token_to_skip(token)
     is_past = token.waits_for in (Wait.RESULT, Wait.ROUTE) or token._notes.compensates is not None
     if graph is None or is_past or token.role not in (Role.BRANCH, Role.CONTENDER, Role.CALL):
         return ()

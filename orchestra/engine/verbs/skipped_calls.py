@@ -17,10 +17,16 @@ from orchestra.store import versions
 NO_RESULT: Any = ...  # None is a result.
 
 
-def call_of(token: Token) -> Token | None:
+def token_to_skip(stopped: Token) -> Token:
+    """Return the token that a skip moves on. To skip an alert is to skip the task beside it."""
+    if stopped._notes.duty != "alert":
+        return stopped
+    return Token.objects.using(stopped._state.db).filter(pk=stopped.parent_id).first() or stopped
+
+
+def call_of(stopped: Token) -> Token | None:
     """Return the call that skipping the token's incident would finish, or None."""
-    if token._notes.duty == "alert" and token.parent_id:  # To skip an alert is to skip its task.
-        token = Token.objects.using(token._state.db).filter(pk=token.parent_id).first() or token
+    token = token_to_skip(stopped)
     return token if token._notes.call_kind else None
 
 

@@ -47,9 +47,9 @@ def unattended(due: QuerySet[Token]) -> list[Backlog]:
     """Return a backlog for each queue on which some of these due jobs wait for want of a worker."""
     due = pauses.without_held(due)
     found: dict[str, Backlog] = {}
-    handed_over = Q(line=partitions.HANDED_OVER)
-    # Every worker takes a job that was handed over, whatever its queues.
-    for jobs, suits_any in ((due.exclude(handed_over), False), (due.filter(handed_over), True)):
+    offloaded = Q(line=partitions.OFFLOADED)
+    # Every worker takes a job that was offloaded, whatever its queues.
+    for jobs, suits_any in ((due.exclude(offloaded), False), (due.filter(offloaded), True)):
         groups = jobs.order_by().values_list("queue").annotate(Count("pk"), Min("due_at"))
         for queue, count, since in groups:
             if _lacks_a_worker(due.db, queue, timezone.now() - since, suits_any=suits_any):

@@ -40,8 +40,8 @@ def rules(token: Token) -> list[str]:
     phrases = []
     if is_step and notes.topic:
         phrases.append(_("on the topic “%s”") % notes.topic)
-    # Every worker takes a token that was handed over, whatever its queue.
-    elif token.line != partitions.HANDED_OVER and (token.queue != "default" or not is_step):
+    # Every worker takes a token that was offloaded, whatever its queue.
+    elif token.line != partitions.OFFLOADED and (token.queue != "default" or not is_step):
         phrases.append(_("on the queue “%s”") % token.queue)
     if token.status == "running" and (worker := token._lease_notes.get("worker")):
         phrases.append(_("locked by “%s”") % worker)

@@ -47,7 +47,7 @@ class Changes(Sweeper):
     def act(self, using: str, item: Item, lock_wait: LockWait) -> bool:
         if not item["may_differ"]:
             return False
-        results = list(map(queue.follow, changes.notice(item["instance_id"], lock_wait)))
+        results = list(map(queue.follow, changes.detect(item["instance_id"], lock_wait)))
         return any(result.delta.events for result in results)
 
 

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from orchestra.core.kernel.triggers.waits import FireTimers
 from orchestra.engine.acting import act_unattended
 from orchestra.engine.after_commit import queue
-from orchestra.engine.turn import handover, together
+from orchestra.engine.turn import offloading, together
 from orchestra.engine.turn.targets import locate
 from orchestra.exceptions import Conflict
 from orchestra.models import Instance, Token
@@ -31,13 +31,13 @@ class Timeouts(Sweeper):
         families = {
             root: together.PendingTurn(FireTimers(instance_id=id)) for root, id in instances.items()
         }
-        # One family gains nothing from a batch, unless this thread hands over. An ordinary turn
+        # One family gains nothing from a batch, unless this thread offloads. An ordinary turn
         # would then leave all that follows the timer to a slot, and a batch does so only for user
         # code.
-        if len(families) < 2 and not handover.is_on():
+        if len(families) < 2 and not offloading.is_on():
             return items
         try:
-            results = together.commit_batch(using, families, may_hand_over=handover.is_on())
+            results = together.commit_batch(using, families, may_offload=offloading.is_on())
         except (Conflict, DatabaseError):
             # Each takes a turn of its own, so that the one to blame holds up no other.
             return items

@@ -93,9 +93,9 @@ def test_a_restart_during_a_backlog_is_not(wait):
     assert reported() == []
 
 
-def test_any_worker_will_do_for_a_job_that_was_handed_over(wait):
+def test_any_worker_will_do_for_a_job_that_was_offloaded(wait):
     enqueue()
-    Token.objects.filter(status="ready").update(line=partitions.HANDED_OVER)
+    Token.objects.filter(status="ready").update(line=partitions.OFFLOADED)
     wait(35)
     assert reported() == ["default"]
     run_a_worker("mail")

@@ -28,7 +28,7 @@ def pass_or_rearm(turn: Turn, token: TokenState, node: ChangeSpec) -> None:
     """
     if token.role is Role.WATCHER:
         _park(turn, token)
-        notice(turn, [token])
+        detect(turn, [token])
     else:
         turn.push(token, Wait.ROUTE)
 
@@ -46,7 +46,7 @@ def watchers_of(turn: Turn, instance: InstanceState) -> list[TokenState]:
     return turn.tree.load(instance, where)
 
 
-def notice(turn: Turn, watchers: Iterable[TokenState]) -> None:
+def detect(turn: Turn, watchers: Iterable[TokenState]) -> None:
     """Fire each of one instance's watchers whose facts differ from those that it has kept."""
     present = None
     for watcher in watchers:
@@ -81,7 +81,7 @@ def catch_up(turn: Turn) -> None:
     for watcher in turn.change_watchers.values():
         if watcher.status is not TokenStatus.PARKED:
             continue
-        with suppress(Fault):  # The next `notice` meets it too, and opens an incident.
+        with suppress(Fault):  # The next `detect` meets it too, and opens an incident.
             if watcher.instance not in present:
                 present[watcher.instance] = _read(turn, watcher.instance)
             # A subject that has been deleted has no facts, and may yet be restored.

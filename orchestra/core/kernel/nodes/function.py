@@ -58,7 +58,7 @@ def go_on(turn: Turn, token: TokenState) -> None:
     if token.failed_since is not None:  # It has been retried or redriven.
         calls.repeat_what_failed(turn, token)
     advance = turn.advances.pop(token.id, None)
-    if advance is None and not turn.hands_over:
+    if advance is None and not turn.offloads:
         advance = turn.host.resume(token, turn.variables(token), partial(record.read, turn, token))
     if advance:
         take(turn, token, advance)

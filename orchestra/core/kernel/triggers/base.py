@@ -49,7 +49,7 @@ class Trigger(ABC):
     # Whether it may act on a suspended instance.
     while_suspended: ClassVar[bool] = True
     # Whether `on_change` watchers must look at their facts first. What stops an instance need not.
-    notices_changes: ClassVar[bool] = True
+    detects_changes: ClassVar[bool] = True
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
         """Raise `Conflict` if the instance is overdue, finished, or suspended and must not be."""

@@ -1,4 +1,4 @@
-"""Noticing that facts have been changed outside a family's turns."""
+"""Detecting that facts have been changed outside a family's turns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,14 +12,14 @@ from orchestra.core.kernel.vocabulary import InstanceStatus
 
 
 @dataclass(frozen=True, kw_only=True)
-class NoticeChanges(Trigger):
+class DetectChanges(Trigger):
     """Fire the `on_change` watchers of some instances of the family, if their facts differ."""
 
-    notices_changes = False
+    detects_changes = False
 
     watching: Sequence[UUID]  # Each instance comes after its ancestors.
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         for other in map(turn.tree.instance, self.watching):
             if other.status is not InstanceStatus.SUSPENDED:
-                change.notice(turn, change.watchers_of(turn, other))
+                change.detect(turn, change.watchers_of(turn, other))

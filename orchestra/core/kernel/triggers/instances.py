@@ -58,7 +58,7 @@ class Admit(Trigger):
     The tokens do not move in this turn, so that no user code runs under the lane's lock.
     """
 
-    notices_changes = False
+    detects_changes = False
 
     borrows_a_seat: bool = False
 
@@ -137,7 +137,7 @@ def _launch(turn: Turn, instance: InstanceState, *, defer: bool) -> None:
     if instance.watches_facts and not defer:
         restored = [t for t in turn.delta.tokens.values() if t.waits_for is Wait.CHANGE]
         for owner in dict.fromkeys(watcher.instance for watcher in restored):
-            change.notice(turn, [watcher for watcher in restored if watcher.instance is owner])
+            change.detect(turn, [watcher for watcher in restored if watcher.instance is owner])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -180,7 +180,7 @@ class Cancel(Trigger):
     With `only_at`, it is refused unless a token is at one of those nodes.
     """
 
-    notices_changes = False
+    detects_changes = False
 
     within: timedelta | None = None
     only_at: Collection[str] | None = None
@@ -203,7 +203,7 @@ class Cancel(Trigger):
 class Terminate(Trigger):
     """End an instance at once, with no cleanup."""
 
-    notices_changes = False
+    detects_changes = False
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         closing.close(turn, instance, InstanceStatus.TERMINATED, self.by, CleanupOutcome.PREEMPTED)
@@ -213,7 +213,7 @@ class Terminate(Trigger):
 class EnforceDeadlines(Trigger):
     """Make the deadlines that have passed take effect, on an instance and its ancestors."""
 
-    notices_changes = False
+    detects_changes = False
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
         if not overdue_with_ancestors(turn, instance):

@@ -97,7 +97,7 @@ def _stalled(turn: Turn, token: TokenState, finding: str) -> None:
 class Reconcile(Trigger):
     """Withdraw the live tokens that an ended instance still has, and free what it holds."""
 
-    notices_changes = False
+    detects_changes = False
 
     def admit(self, turn: Turn, instance: InstanceState) -> None:
         if instance.live:

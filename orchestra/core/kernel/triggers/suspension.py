@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from orchestra.core.kernel.nodes import change
 from orchestra.core.kernel.state import InstanceState
 from orchestra.core.kernel.triggers.base import Blocked, Trigger, name_of
-from orchestra.core.kernel.triggers.handover import left_ready, resume_tokens
+from orchestra.core.kernel.triggers.leftovers import left_ready, resume_tokens
 from orchestra.core.kernel.turn import Turn
 from orchestra.core.kernel.vocabulary import EventKind, InstanceStatus, Wait
 from orchestra.exceptions import Conflict
@@ -13,7 +13,7 @@ from orchestra.exceptions import Conflict
 
 @dataclass(frozen=True, kw_only=True)
 class Suspend(Trigger):
-    notices_changes = False
+    detects_changes = False
 
     def apply(self, turn: Turn, instance: InstanceState) -> None:
         if instance.status is not InstanceStatus.RUNNING:
@@ -39,5 +39,5 @@ class Resume(Trigger):
                 turn.settle_later(token)
         turn.settle_later(instance)
         turn.changed[instance.id] = instance
-        change.notice(turn, change.watchers_of(turn, instance))
+        change.detect(turn, change.watchers_of(turn, instance))
         resume_tokens(turn, left_ready(turn, instance))

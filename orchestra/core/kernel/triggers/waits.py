@@ -158,7 +158,7 @@ class FireTimers(Trigger):
             raise Conflict("No timer is due any more.")
         turn.tree.load_clusters(instance, {token.cluster for token in timers})
         # What an earlier timer leads to may withdraw a later one, so that must happen first.
-        held_up = _handed_over_clusters(turn) if turn.hands_over else set()
+        held_up = _offloaded_clusters(turn) if turn.offloads else set()
         for token in timers:
             if instance.status is InstanceStatus.SUSPENDED:
                 break  # A step that an earlier timer led to has suspended it.
@@ -171,12 +171,12 @@ class FireTimers(Trigger):
             else:
                 fire(turn, token)
                 loop.drain(turn)
-                if turn.hands_over:
+                if turn.offloads:
                     held_up.add(token.cluster)
 
 
-def _handed_over_clusters(turn: Turn) -> set[UUID]:
-    """Return the clusters with a token that an earlier turn has just handed over to a worker."""
+def _offloaded_clusters(turn: Turn) -> set[UUID]:
+    """Return the clusters with a token that an earlier turn has just offloaded to a worker."""
     return {
         token.cluster
         for token in turn.delta.tokens.values()

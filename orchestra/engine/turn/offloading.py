@@ -1,6 +1,6 @@
 """Keeping user code out of a worker's own threads, where a step that hangs would stop the worker.
 
-A turn in such a thread applies its trigger only. The tokens that this sets moving are handed over
+A turn in such a thread applies its trigger only. The tokens that this sets moving are offloaded
 to a slot, as a job, which is leased before any step runs.
 """
 
@@ -14,8 +14,8 @@ _local = threading.local()
 
 
 @contextmanager
-def handing_over(follow_elsewhere: Runner | None = None) -> Iterator[None]:
-    """Have this thread's turns hand over within the block.
+def enabled(follow_elsewhere: Runner | None = None) -> Iterator[None]:
+    """Have this thread's turns offload within the block.
 
     `follow_elsewhere`, if given, runs each commit's follow-ups in another thread.
     """
@@ -29,7 +29,7 @@ def handing_over(follow_elsewhere: Runner | None = None) -> Iterator[None]:
 
 
 def is_on() -> bool:
-    """Say whether this thread is within `handing_over`, so that its turns must hand over."""
+    """Say whether this thread is within `offloading.enabled`, so that its turns must offload."""
     return getattr(_local, "is_on", False)
 
 
