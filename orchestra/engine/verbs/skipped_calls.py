@@ -19,7 +19,7 @@ NO_RESULT: Any = ...  # None is a result.
 
 def token_to_skip(stopped: Token) -> Token:
     """Return the token that a skip moves on. To skip an alert is to skip the task beside it."""
-    if stopped._notes.duty != "alert":
+    if stopped._notes.duty != "alert" or stopped.parent_id is None:
         return stopped
     return Token.objects.using(stopped._state.db).filter(pk=stopped.parent_id).first() or stopped
 
