@@ -1,14 +1,15 @@
 """What all of orchestra's commands share."""
 
 import json
+import os
 import sys
 from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, NoReturn
 
 from django.contrib.auth import get_user_model
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import BaseCommand, CommandError, CommandParser, OutputWrapper
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import OperationalError, ProgrammingError
 
@@ -23,9 +24,38 @@ from orchestra.store.database import alias
 
 JSON_HELP = "JSON, the path of a file of it, or - for standard input."
 MAX_FILE_SIZE = 32 * 1024 * 1024
+READER_HAS_GONE = 141  # The status that a shell reports for a program which SIGPIPE has ended.
+
+
+class _StandardOutput(OutputWrapper):
+    """Ends the process with no traceback once its reader has gone, as `head` does early."""
+
+    def write(self, *args: Any, **kwargs: Any) -> None:  # type: ignore[override]
+        try:
+            super().write(*args, **kwargs)
+        except BrokenPipeError:
+            self._exit()
+
+    def flush(self) -> None:
+        try:
+            super().flush()
+        except BrokenPipeError:
+            self._exit()
+
+    def _exit(self) -> NoReturn:
+        # Python flushes once more as it exits, which must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(READER_HAS_GONE)
 
 
 class OrchestraCommand(BaseCommand):
+    def run_from_argv(self, argv: list[str]) -> None:
+        self.stdout = _StandardOutput(sys.stdout)
+        try:
+            super().run_from_argv(argv)
+        finally:
+            self.stdout.flush()
+
     def create_parser(self, *args: Any, **kwargs: Any) -> CommandParser:
         parser = super().create_parser(*args, **kwargs)
         parser.add_argument("--json", action="store_true", help="Print the result as JSON.")

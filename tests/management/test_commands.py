@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -45,3 +48,15 @@ def test_a_sweep_that_cannot_look_for_work_stops_no_other_and_no_job(flow, setti
     assert record.failed == 1
     assert record.last_run_at is None
     assert "soon" in record.last_error
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("buffering", [[], ["-u"]])
+def test_a_command_whose_reader_has_gone_ends_quietly(buffering):
+    reader, writer = os.pipe()
+    os.close(reader)
+    arguments = ["orchestra_bpmn", "export", "expense", "--json", "--settings=tests.settings"]
+    command = [sys.executable, *buffering, "-m", "django", *arguments]
+    ended = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert (ended.returncode, ended.stderr) == (141, "")
