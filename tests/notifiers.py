@@ -3,6 +3,7 @@
 import asyncio
 from email import message_from_bytes, policy
 
+import django
 import pytest
 from aiosmtpd.controller import Controller
 
@@ -81,14 +82,22 @@ class Mailbox(list):
         return found
 
 
+def send_mail_to(settings, port):
+    smtp = "django.core.mail.backends.smtp.EmailBackend"
+    if django.VERSION >= (6, 1):
+        options = {"host": "127.0.0.1", "port": port}
+        settings.MAILERS = {"default": {"BACKEND": smtp, "OPTIONS": options}}
+    else:
+        settings.EMAIL_BACKEND, settings.EMAIL_HOST, settings.EMAIL_PORT = smtp, "127.0.0.1", port
+
+
 @pytest.fixture(name="mailbox")
 def mailbox_fixture(settings):
     box = Mailbox()
     server = Controller(box, hostname="127.0.0.1", port=free_port())
     server.start()
-    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
-    settings.EMAIL_HOST = server.hostname
-    settings.EMAIL_PORT = server.port
+    box.port = server.port
+    send_mail_to(settings, server.port)
     settings.ORCHESTRA = {"EMAIL": True, "SITE_URL": "http://testserver"}
     yield box
     box.mood = "well"

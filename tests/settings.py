@@ -34,6 +34,9 @@ if name := os.environ.get("ORCHESTRA_TEST_DATABASE"):
     ORCHESTRA |= json.loads(os.environ.get("ORCHESTRA_TEST_SETTINGS", "{}"))
     CELERY_BEAT_SCHEDULE = orchestra.beat.schedule(every=0.5)  # noqa: F405
 
+# Django ignores this before 6.1.
+MAILERS = {"default": {"BACKEND": "django.core.mail.backends.locmem.EmailBackend"}}
+
 # Django 5.2 ignores this.
 TASKS = {
     "default": {"BACKEND": "orchestra.backends.TaskBackend", "QUEUES": ["default", "emails"]},

@@ -2,12 +2,12 @@
 
 from smtplib import SMTPDataError, SMTPRecipientsRefused
 
-from django.core.mail import EmailMessage, get_connection
+from django.core import mail
 
 from orchestra.definition.notices import Notice
 from orchestra.exceptions import Fatal
 
-TIMEOUT = 20  # Seconds. Without `EMAIL_TIMEOUT`, Django waits for a mail server for ever.
+TIMEOUT = 20  # Seconds. Unless the site sets one, Django waits for a mail server for ever.
 
 
 def send(notice: Notice) -> None:
@@ -15,11 +15,12 @@ def send(notice: Notice) -> None:
     user = notice.recipient
     if not (address := getattr(user, user.get_email_field_name(), None)):
         return
-    connection = get_connection()
+    # Django 6.1 replaces `get_connection` with `mailers`.
+    connection = mail.mailers.default if hasattr(mail, "mailers") else mail.get_connection()
     if getattr(connection, "timeout", TIMEOUT) is None:
         connection.timeout = TIMEOUT
     try:
-        connection.send_messages([EmailMessage(notice.title, notice.body, to=[address])])
+        connection.send_messages([mail.EmailMessage(notice.title, notice.body, to=[address])])
     except Exception as error:
         if _is_permanent(error):
             raise Fatal(f"The mail to {address} was refused: {error}") from error

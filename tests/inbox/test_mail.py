@@ -17,7 +17,7 @@ from tests.database import ALIAS
 from tests.factories import User, people
 from tests.helpers import DAY, HOUR, decide
 from tests.inbox.visiting import as_user, claim_of, words
-from tests.notifiers import SECOND
+from tests.notifiers import SECOND, send_mail_to
 from tests.races.tools import Racer
 from tests.waiting import wait_until
 
@@ -87,13 +87,12 @@ def test_a_refusal_does_not_repeat_a_reminder_to_the_others(mailbox, flow, owner
 def test_no_mail_is_lost_while_the_server_is_away_refuses_or_hangs(
     mailbox, owner, reviewer, colleague, settings, workflows
 ):
-    port = settings.EMAIL_PORT
     with socket.socket() as closed:  # It is bound and does not listen, so it refuses connections.
         closed.bind(("127.0.0.1", 0))
-        settings.EMAIL_PORT = closed.getsockname()[1]
+        send_mail_to(settings, closed.getsockname()[1])
         claim_of(owner)
     assert "ConnectionRefusedError" in PendingNotice.objects.get().error
-    settings.EMAIL_PORT = port
+    send_mail_to(settings, mailbox.port)
     mailbox.mood = "busy"
     workflows.advance(seconds=10)
     assert "Try again later" in PendingNotice.objects.get().error
