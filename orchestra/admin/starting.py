@@ -3,7 +3,6 @@
 from typing import Any
 
 from django import forms
-from django.contrib.contenttypes.models import ContentType
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
@@ -19,7 +18,7 @@ from orchestra.definition.catalogue import catalogue
 from orchestra.definition.definitions import Definition
 from orchestra.exceptions import AlreadyRunning, OrchestraError
 from orchestra.models import Instance
-from orchestra.models.instance import subject_key
+from orchestra.models.instance import subject_key, subject_types
 from orchestra.store import designs
 from orchestra.store.database import alias
 from orchestra.words import mid_sentence
@@ -45,10 +44,9 @@ class StartForm(CreationForm):
         run may pay or order again.
         """
         subjects = list(offered[:MAX_OFFERED])
-        kind = ContentType.objects.db_manager(alias()).get_for_model(allowed.model)
         runs = tenancy.confine(Instance.objects.using(alias()).all(), self.request).filter(
             workflow=definition.name,
-            subject_type=kind,
+            subject_type__in=subject_types(alias(), allowed.model),
             subject_id__in=[subject_key(subject) for subject in subjects],
         )
         last = {run.subject_id: run for run in runs.defer("variables", "memo").order_by("pk")}

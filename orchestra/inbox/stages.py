@@ -3,7 +3,7 @@
 from typing import Any, TypeVar
 
 from django.contrib.contenttypes.models import ContentType
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import F, Model, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from orchestra.core.kernel.vocabulary import Role
@@ -11,6 +11,7 @@ from orchestra.definition.workflow import Workflow
 from orchestra.exceptions import InvalidInput
 from orchestra.models import Instance, Token
 from orchestra.models.fields import ExactField, converts_its_values
+from orchestra.models.instance import models_of_one_row
 from orchestra.reading.narration import places
 from orchestra.store.database import alias
 from orchestra.store.sql import vendors
@@ -25,7 +26,7 @@ def with_stage(queryset: Subjects, workflow: Workflow[Any] | str | None = None) 
     with no instance.
     """
     meta = queryset.model._meta.concrete_model._meta
-    kind = ContentType.objects.filter(app_label=meta.app_label, model=meta.model_name).values("pk")
+    kinds = [_is_about(model) for model in models_of_one_row(meta.model) if not model._meta.proxy]
     if converts_its_values(meta.pk):
         name = type(meta.pk).__name__
         raise InvalidInput(
@@ -33,7 +34,7 @@ def with_stage(queryset: Subjects, workflow: Workflow[Any] | str | None = None) 
             " Use {% progress_of %}."
         )
     key = vendors.key_as_text(alias(), meta.pk, OuterRef("pk"))
-    instances = Instance.objects.filter(subject_type=Subquery(kind[:1]), subject_id=key)
+    instances = Instance.objects.filter(Q(*kinds, _connector=Q.OR), subject_id=key)
     if workflow is None:
         # A child that is about its parent's subject is a part of the parent's progress.
         same_subject = Q(parent__subject_type=F("subject_type"), parent__subject_id=F("subject_id"))
@@ -46,6 +47,12 @@ def with_stage(queryset: Subjects, workflow: Workflow[Any] | str | None = None) 
         workflow_status=Subquery(latest.values("status")[:1]),
         workflow_node=Subquery(latest.annotate(node=node).values("node")[:1]),
     )
+
+
+def _is_about(model: type[Model]) -> Q:
+    """Match the instances about a model, by a subquery, so that building it makes no query."""
+    names = {"app_label": model._meta.app_label, "model": model._meta.model_name}
+    return Q(subject_type=Subquery(ContentType.objects.filter(**names).values("pk")[:1]))
 
 
 def _waiting_node() -> Subquery:

@@ -1,6 +1,8 @@
+from functools import cache
 from typing import TYPE_CHECKING, ClassVar, Self
 from uuid import UUID
 
+from django.apps import apps
 from django.contrib.contenttypes.fields import GenericForeignKey
 from django.contrib.contenttypes.models import ContentType
 from django.db import models
@@ -23,8 +25,28 @@ class InstanceQuerySet(EngineQuerySet["Instance"]):
         return self.filter(status__in=LIVE_INSTANCE)
 
     def for_subject(self, subject: models.Model) -> Self:
-        kind = ContentType.objects.db_manager(self.db).get_for_model(subject)
-        return self.filter(subject_type=kind, subject_id=subject_key(subject))
+        kinds = subject_types(self.db, subject._meta.model)
+        return self.filter(subject_type__in=kinds, subject_id=subject_key(subject))
+
+
+def subject_types(using: str, model: type[models.Model]) -> list[ContentType]:
+    """List the types under which an object of this model may be a subject."""
+    types = ContentType.objects.db_manager(using).get_for_models(*models_of_one_row(model))
+    return list(dict.fromkeys(types.values()))
+
+
+@cache
+def models_of_one_row(model: type[models.Model]) -> tuple[type[models.Model], ...]:
+    """Return the models that inheritance gives the same primary keys as this one, and itself."""
+    owner = _owner_of_the_key(model)
+    others = (other for other in apps.get_models() if _owner_of_the_key(other) is owner)
+    return tuple(dict.fromkeys([model, *others]))
+
+
+def _owner_of_the_key(model: type[models.Model]) -> type[models.Model]:
+    key = model._meta.pk
+    link = key.remote_field
+    return _owner_of_the_key(link.model) if link and link.parent_link else key.model
 
 
 def subject_key(subject: models.Model) -> str:

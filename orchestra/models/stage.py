@@ -3,7 +3,6 @@
 from functools import cache
 from typing import Any
 
-from django.apps import apps
 from django.core import checks
 from django.db import models, router
 
@@ -68,16 +67,3 @@ def stage_fields(model: type[models.Model], workflow: str) -> tuple[StageField, 
     """Return the fields of a subject's model that the instances of a workflow keep."""
     fields = [field for field in model._meta.concrete_fields if isinstance(field, StageField)]
     return tuple(field for field in fields if field.workflow in (None, workflow))
-
-
-@cache
-def models_of_one_row(model: type[models.Model]) -> tuple[type[models.Model], ...]:
-    """Return the models that inheritance gives the same primary keys as this one, and itself."""
-    owner = _owner_of_the_key(model)
-    return model, *(other for other in apps.get_models() if _owner_of_the_key(other) is owner)
-
-
-def _owner_of_the_key(model: type[models.Model]) -> type[models.Model]:
-    key = model._meta.pk
-    link = key.remote_field
-    return _owner_of_the_key(link.model) if link and link.parent_link else key.model

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from django.contrib.contenttypes.models import ContentType
 from django.contrib.contenttypes.prefetch import GenericPrefetch
 from django.db import router
 from django.db.models import Model, Q, QuerySet, prefetch_related_objects
@@ -15,7 +14,8 @@ from orchestra.core.kernel.state import InstanceState
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.definitions import Definition
 from orchestra.models import Instance, Task
-from orchestra.models.stage import StageField, models_of_one_row, stage_fields
+from orchestra.models.instance import subject_types
+from orchestra.models.stage import StageField, stage_fields
 from orchestra.store.database import alias, chunks
 from orchestra.store.locks import lock_object, subject_model
 from orchestra.store.transitions import StatusTransitions
@@ -56,9 +56,8 @@ def set_stage(using: str, root: InstanceState, stage: str) -> None:
     """Write a stage into those of the subject's fields for which `root` is the newest instance."""
     model = subject_model(using, root.subject_type_id)
     assert model
-    types = ContentType.objects.db_manager(using).get_for_models(*models_of_one_row(model))
     others = Instance.objects.using(using).filter(
-        parent=None, subject_type__in=types.values(), subject_id=root.subject_id
+        parent=None, subject_type__in=subject_types(using, model), subject_id=root.subject_id
     )
     since = others.filter(created_at__gte=root.created_at).values_list(
         "subject_type", "workflow", "created_at", "pk"

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.contrib.contenttypes.models import ContentType
 from django.db.models import Model
 
 from orchestra import tenancy
 from orchestra.models import Instance
-from orchestra.models.instance import subject_key
-from orchestra.reading.narration.standing import first_of_each, standings
+from orchestra.models.instance import subject_key, subject_types
+from orchestra.reading.narration.places import first_of_each
+from orchestra.reading.narration.standing import standings
 from orchestra.store.database import alias
 
 MAX_PER_SUBJECT = 20
@@ -20,10 +20,10 @@ def of_subjects(request: Any, subjects: Sequence[Model]) -> dict[Model, list[tup
 
     The subjects must all be of one model.
     """
-    content_type = ContentType.objects.db_manager(alias()).get_for_model(subjects[0])
+    kinds = subject_types(alias(), subjects[0]._meta.model)
     by_key = {subject_key(subject): subject for subject in subjects}
     visible = tenancy.confine(Instance.objects.using(alias()).all(), request)
-    instances = visible.filter(subject_type=content_type, subject_id__in=by_key)
+    instances = visible.filter(subject_type__in=kinds, subject_id__in=by_key)
     newest = first_of_each(instances, "subject_id", "-pk", MAX_PER_SUBJECT)
     progress: dict[Model, list[tuple[Instance, str]]] = {subject: [] for subject in subjects}
 
