@@ -122,3 +122,37 @@ def test_a_call_whose_child_has_an_incident_is_delayed(flow):
     instance = engine.start(flow)
     assert for_requester(instance) == "Delayed by a technical problem at “Ship”."
     assert for_operator(instance).endswith("which has an incident.")
+
+
+def calling(workflow, name):
+    flow = Workflow(name)
+    flow.begin.then(flow.call("deliver", workflow))
+    return flow
+
+
+def test_a_request_tells_what_holds_up_its_grandchild(caller):
+    flow = calling(caller, "order")
+    first, second = engine.start(flow), engine.start(flow)
+    assert for_requester(first) == "“Deliver” is under way."
+    assert for_requester(second) == "“Deliver” is waiting its turn."
+    engine.suspend(first.children.get().children.get())
+    assert for_requester(first) == "“Deliver” is on hold."
+    assert for_operator(first) == "Waiting for its child at “deliver”."
+
+
+def test_a_request_whose_grandchild_has_an_incident_is_delayed(flow):
+    flow.begin.then(failing(flow, "book"))
+    instance = engine.start(calling(calling(flow, "shipment"), "order"))
+    assert for_requester(instance) == "Delayed by a technical problem at “Deliver”."
+
+
+@pytest.mark.parametrize("of", ["node", "child"])
+def test_a_request_tells_of_a_timeout_in_its_child(of):
+    child = Workflow("shipment", timeout=DAY if of == "child" else None)
+    courier = child.begin.then(child.wait("courier"))
+    if of == "node":
+        courier.after(DAY).then(child.end("late"))
+    instance = engine.start(calling(child, "order"))
+    assert for_requester(instance).startswith("“Deliver” is under way. It times out ")
+    engine.suspend(instance.children.get())
+    assert for_requester(instance) == "“Deliver” is on hold."

@@ -8,13 +8,14 @@ applies the same order in SQL. None of them classifies a token by itself.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
 from typing import Any
 
-from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
+from django.db.models import Case, Exists, F, OuterRef, QuerySet, When, Window
+from django.db.models.functions import RowNumber
 from django.utils import timezone
 
 from orchestra.core.kernel.vocabulary import Role, Wait
@@ -22,6 +23,7 @@ from orchestra.models import Incident, Instance, Token
 from orchestra.store.database import alias
 
 MAX_ROWS = 50  # How many of an instance's tokens, or of its tasks, are read.
+MAX_CALLS = 3  # Into how many of an instance's children a position looks.
 
 
 class Reason(Enum):
@@ -59,6 +61,7 @@ _CHILD_REASONS: dict[str, Reason] = {
     Instance.Status.QUEUED: Reason.CHILD_QUEUED,
     Instance.Status.SUSPENDED: Reason.CHILD_SUSPENDED,
 }
+_HELD_UP_BY_A_CHILD = (*_CHILD_REASONS.values(), Reason.CHILD_INCIDENT)
 
 
 @dataclass
@@ -86,11 +89,32 @@ def live_tokens() -> QuerySet[Token]:
     return Token.objects.using(alias()).live().exclude(waits_for=Wait.SLOT).order_by("pk")
 
 
-def positions(tokens: Iterable[Token]) -> dict[Any, Position]:
-    """Map each instance's id to its position, given live tokens. It makes at most one query.
+def first_tokens_of(instances: Sequence[Instance]) -> QuerySet[Token]:
+    """Return the oldest `MAX_ROWS` live tokens of each instance."""
+    return first_of_each(live_tokens().filter(instance__in=instances).defer("locals"), "instance")
+
+
+def first_of_each(
+    rows: QuerySet[Any],
+    group: str,
+    order: str = "pk",
+    limit: int = MAX_ROWS,
+    *,
+    within: str = "",
+) -> QuerySet[Any]:
+    """Keep the first `limit` rows for each value of the fields `group` and `within`."""
+    partition = [F(name) for name in (group, within) if name]
+    row_number = Window(RowNumber(), partition_by=partition, order_by=order)
+    numbered: QuerySet[Any] = rows.annotate(row_number=row_number)
+    return numbered.filter(row_number__lte=limit).order_by(order)
+
+
+def positions(tokens: Iterable[Token], depth: int = 0) -> dict[Any, Position]:
+    """Map each instance's id to its position, given live tokens.
 
     A watcher, or a token that only waits for other tokens, is no place unless it has an incident.
-    A call's child is looked up only for an instance's first place, which sentences describe.
+    One query reads the children's statuses. With `depth`, a position also takes on what holds up or
+    times out in so many generations of descendants, at two more queries for each that there is.
     """
     by_instance: dict[Any, Position] = defaultdict(Position)
     for token in sorted(tokens, key=lambda token: (token.role == Role.ABANDONED, _rank(token))):
@@ -100,19 +124,36 @@ def positions(tokens: Iterable[Token]) -> dict[Any, Position]:
         is_passive = token.role == Role.WATCHER or token.waits_for in _CONTAINER_WAITS
         if token.status == Token.Status.ERROR or not is_passive:
             position.places.append(Place(token, _reason(token)))
-    firsts = [position.places[0] for position in by_instance.values() if position.places]
-    _look_up_children([place for place in firsts if place.reason is Reason.CHILD])
+    _look_up_children(by_instance.values(), depth)
     return by_instance
 
 
-def _look_up_children(calls: list[Place]) -> None:
-    """Change the reason of each call whose child is queued, is suspended or has an incident."""
-    by_child = {place.token._notes.child_id: place for place in calls}
+def _look_up_children(callers: Iterable[Position], depth: int) -> None:
+    """Change the reason of each call whose child is held up, and add the child's timeout."""
+    calls = {
+        place.token._notes.child_id: (caller, place)
+        for caller in callers
+        for place in [one for one in caller.places if one.reason is Reason.CHILD][:MAX_CALLS]
+    }
     has_an_incident = Exists(Incident.objects.open().filter(instance=OuterRef("pk")))
-    is_held_up = Q(status__in=_CHILD_REASONS) | has_an_incident
-    children = Instance.objects.using(alias()).filter(is_held_up, pk__in=by_child)
-    for id, status in children.values_list("pk", "status"):
-        by_child[id].reason = _CHILD_REASONS.get(status, Reason.CHILD_INCIDENT)
+    children = Instance.objects.using(alias()).live().filter(pk__in=calls)
+    running = []
+    for child in children.only("status", "check_at").annotate(has_an_incident=has_an_incident):
+        place = calls[child.pk][1]
+        if child.status in _CHILD_REASONS:
+            place.reason = _CHILD_REASONS[child.status]
+        elif vars(child)["has_an_incident"]:
+            place.reason = Reason.CHILD_INCIDENT
+        elif child.status == Instance.Status.RUNNING:
+            running.append(child)
+    if not (depth and running):
+        return
+    below = positions(first_tokens_of(running), depth - 1)
+    for child in running:
+        caller, place = calls[child.pk]
+        caller.timeouts.append(below[child.pk].next_timeout(child))
+        if (own := below[child.pk].places) and own[0].reason in _HELD_UP_BY_A_CHILD:
+            place.reason = own[0].reason
 
 
 def _rank(token: Token) -> int:

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import F, QuerySet, Window
-from django.db.models.functions import RowNumber
+from django.db.models import F, QuerySet
 from django.utils.translation import gettext as _
 
 from orchestra.models import Event, Instance, Task
@@ -17,6 +16,8 @@ from orchestra.reading.narration import jobs, people, places
 from orchestra.reading.narration.places import Place, Reason
 from orchestra.store.database import alias
 from orchestra.words import ahead, clock_time, listed, name_of, quoted, since, spoken
+
+MAX_DEPTH = 4  # How many generations of a request's descendants are looked into.
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,7 @@ def standings(instances: Sequence[Instance], viewer: Any, tenant: str | None) ->
     own = _by_instance(open_tasks._all_actionable_by(viewer, tenant))
     tasks = _by_instance(open_tasks.prefetch_related("candidate_rows"))
     names = people.names_on({task for group in tasks.values() for task in group})
-    live_tokens = places.live_tokens().filter(instance__in=live).defer("locals")
-    positions = places.positions(first_of_each(live_tokens, "instance"))
+    positions = places.positions(places.first_tokens_of(live), MAX_DEPTH)
 
     def standing(instance: Instance) -> Standing:
         id = instance.pk
@@ -77,25 +77,10 @@ def _by_instance(tasks: QuerySet[Task]) -> dict[Any, list[Task]]:
     grouped = defaultdict(list)
     tasks = tasks.annotate(root_id=F("instance__root")).defer("data", "draft")
     # The limit is for each node, so that a long for-each does not hide a task beside it.
-    for task in first_of_each(tasks, "instance__root", within="node"):
+    for task in places.first_of_each(tasks, "instance__root", within="node"):
         for id in {task.instance_id, task.root_id}:
             grouped[id].append(task)
     return grouped
-
-
-def first_of_each(
-    rows: QuerySet[Any],
-    group: str,
-    order: str = "pk",
-    limit: int = places.MAX_ROWS,
-    *,
-    within: str = "",
-) -> QuerySet[Any]:
-    """Keep the first `limit` rows for each value of the fields `group` and `within`."""
-    partition = [F(name) for name in (group, within) if name]
-    row_number = Window(RowNumber(), partition_by=partition, order_by=order)
-    numbered: QuerySet[Any] = rows.annotate(row_number=row_number)
-    return numbered.filter(row_number__lte=limit).order_by(order)
 
 
 def ending(instance: Instance, withdrawal: Event | None = None) -> Standing:
