@@ -1,4 +1,4 @@
-"""The thread of a request: who takes part, and what they see."""
+"""The story of a request: who takes part, and what they see."""
 
 import re
 
@@ -12,10 +12,12 @@ from django.template.defaultfilters import floatformat
 from orchestra import Workflow, engine
 from orchestra.exceptions import InvalidInput
 from orchestra.reading.narration import story
+from tests.contracts import approval_of, edit, start
 from tests.database import ALIAS, atomic
 from tests.factories import UserFactory
-from tests.helpers import decide, events, writes_nothing
+from tests.helpers import decide, events, fresh, writes_nothing
 from tests.inbox.visiting import as_user, claim_of, hidden, request_url, task_url, words
+from tests.testapp.models import Contract, Note
 
 pytestmark = pytest.mark.usefixtures("workflows")
 
@@ -158,3 +160,33 @@ def test_a_message_is_in_the_story_if_its_node_has_a_label(flow, owner, workflow
     entries = story.story_of(instance, owner).entries
     told = [entry.text for entry in entries if entry.kind == "message_received"]
     assert told == ["“Lab result”: the message arrived"]
+
+
+def test_an_edit_after_the_last_answer_is_told_without_what_is_private(owner, reviewer):
+    approval_of([reviewer], facts=["amount", "api_key"], private_facts=["risk"])
+    instance = start(owner, amount=600, risk=1, api_key="first-key")
+    engine.complete(instance.tasks.get(), "approve", by=reviewer)
+    client = as_user(owner)
+    edit(instance.subject, risk=7391)
+    assert "The request was changed" not in words(client.get(request_url(instance)))
+
+    edit(instance.subject, amount=950, api_key="second-key")
+    page = words(client.get(request_url(instance)))
+    assert re.search(r"The request was changed Amount was 600\S* → and is now 950", page)
+    assert not re.search("7391|first-key|second-key", page)
+
+
+def test_an_edit_is_no_longer_told_once_a_childs_task_has_been_answered(owner, reviewer):
+    child = Workflow("signing", subject=Note, facts=["text"])
+    child.begin.then(child.task("sign", users=[reviewer]))
+    flow = Workflow("contract", subject=Contract, facts=["amount"])
+    sign = flow.call("signing", child, subject=lambda ctx: Note.objects.create(text="Cover"))
+    flow.begin.then(flow.task("review", users=[reviewer])).then(sign)
+    instance = start(owner, amount=600)
+    engine.complete(instance.tasks.get(), by=reviewer)
+    edit(instance.subject, amount=700)
+    engine.complete(instance.children.get().tasks.get(), by=reviewer)
+    assert story.story_of(fresh(instance), owner).later_edits() == []
+    edit(instance.subject, amount=800)
+    [change] = story.story_of(fresh(instance), owner).later_edits()
+    assert (change.old[:3], change.value[:3]) == ("700", "800")

@@ -17,8 +17,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import pgettext
 
 from orchestra.core.graph import specs
+from orchestra.core.kernel.faults import Fault
 from orchestra.core.kernel.vocabulary import EventKind
+from orchestra.core.values.facts import as_edits, differences
 from orchestra.core.values.masking import MASK, is_secret, masked, masked_answers
+from orchestra.engine.facts.showing import facts_of, options_of
 from orchestra.models import Event, Instance, Task, presentation
 from orchestra.reading.narration import answers, people
 from orchestra.reading.narration.answers import Answer, Attachment
@@ -50,8 +53,38 @@ class Entry:
 
 @dataclass(frozen=True)
 class Story:
+    request: Instance
     entries: list[Entry]  # Oldest first.
     earlier: int | None  # The `before` that gives the previous page, if there is one.
+    is_the_newest: bool
+
+    def later_edits(self) -> list[Answer]:
+        """List the edits since the latest answer that no entry tells of. Their time is unknown."""
+        told = [answer for entry in self.entries for answer in entry.answers]
+        edits = _edits_since_the_last_answer(self.request) if self.is_the_newest else []
+        return [edit for edit in edits if edit not in told]
+
+
+def _edits_since_the_last_answer(request: Instance) -> list[Answer]:
+    """Compare the public facts of a request's subject with those that its last answer was about."""
+    if not request.subject_id or (options := options_of(request)) is None:
+        return []
+    family = Task.objects.using(alias()).filter(instance__root=request.pk)
+    answered = family.filter(completed_at__isnull=False).order_by("completed_at", "pk")
+    if (task := answered.last()) is None or not task.seen_record:
+        return []
+    # A child's task records the root's facts before its own, which may have the same names.
+    by_name = {fact["name"]: fact for fact in reversed(task.seen_record["facts"])}
+    # A variable is left out, since it may differ from branch to branch.
+    seen = [
+        fact | {"is_shadowed": False} for name, fact in by_name.items() if options.path_of(name)
+    ]
+    try:
+        present = facts_of(request) if seen else []
+    except Fault:
+        return []
+    edits = as_edits(differences(seen, present)) if request.subject else []
+    return [answers.worded(edit) for edit in answers.public(edits, request)]
 
 
 def events_of(request: Instance) -> QuerySet[Event]:
@@ -68,7 +101,7 @@ def story_of(request: Instance, viewer: Any, before: int | None = None) -> Story
     newest = list(events[: EVENTS_A_PAGE + 1])
     page = newest[:EVENTS_A_PAGE][::-1]
     earlier = page[0].pk if len(newest) > EVENTS_A_PAGE else None
-    return Story(_Narrator(request, viewer, page).entries(), earlier)
+    return Story(request, _Narrator(request, viewer, page).entries(), earlier, not before)
 
 
 def last_word(request: Instance) -> Entry | None:
