@@ -348,8 +348,8 @@ class TaskMixin(PageMixin):
             [row] = rows.rows_for([self.task])
             say(self.request, f"{row.label}, {quoted(row.about)}: {fate_of(self.task, user)}")
             return HttpResponseRedirect(self.get_success_url())
-        handovers = self.task.instance.events.filter(kind__in=["task_unclaimed", "task_assigned"])
-        last = handovers.filter(node=self.task.node).last()
+        moves = self.task.instance.events.filter(kind__in=["task_unclaimed", "task_assigned"])
+        last = moves.filter(data__task=self.task.pk).last()
         if action == "unclaim" and last and last.actor_id == user.pk:
             return self._given_back()
         if action == "claim" and self.task.assignee_id == user.pk:

@@ -5,7 +5,7 @@ import re
 import pytest
 from django import forms
 
-from orchestra import Workflow, engine
+from orchestra import ForEach, Workflow, engine
 from orchestra.models import Instance
 from tests.factories import people
 from tests.helpers import decide, fresh, status, tasks_of, writes_nothing
@@ -165,3 +165,16 @@ def test_the_api_adds_an_approver(vote, owner, reviewer):
     assert as_user(owner).post(f"{url}add-approver/", body, **JSON).status_code == 403
     assert as_user(reviewer).post(f"{url}add-approver/", body, **JSON).status_code == 200
     assert len(tasks_of(lawyer)) == 1
+
+
+def test_giving_back_one_item_is_not_taken_for_giving_back_another(flow, reviewer, colleague):
+    check = flow.task("check", users=[reviewer, colleague], for_each=ForEach(lambda ctx: [1, 2]))
+    flow.begin.then(check)
+    first, second = engine.start(flow).tasks.order_by("pk")
+    for task in (first, second):
+        engine.claim(task, by=reviewer)
+    engine.complete(second, by=reviewer)
+    engine.unclaim(first, by=reviewer)
+    page = as_user(reviewer).post(f"/inbox/tasks/{second.pk}/", {"_action": "unclaim"}, follow=True)
+    assert "You gave" not in words(page)
+    assert "You completed this" in words(page)
