@@ -1,5 +1,7 @@
 """Drawing a workflow as it is in today's code, which may have no stored version."""
 
+from collections import defaultdict
+
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.utils import translation
@@ -21,9 +23,28 @@ def draw(graph: Graph, marks: diagram.Marks) -> SafeString:
         from orchestra.designs import drawing  # noqa: PLC0415  # Only a site with designs loads it.
 
         return drawing.of_a_release(release, marks)
-    return mark_safe(
-        diagram.draw(graph, marks, presentation.labels(graph), translation, bindings.picture(graph))
-    )
+    picture = bindings.picture(graph)
+    labels = presentation.labels(graph) | ({} if picture else _names_of_unchanged_flows(graph))
+    return mark_safe(diagram.draw(graph, marks, labels, translation, picture))
+
+
+def _names_of_unchanged_flows(graph: Graph) -> dict[str, str]:
+    """Name an older version's flows as today's BPMN file does, since no version stores the names.
+
+    A flow that has changed gets none. Its new name may not be true of its old condition.
+    """
+    today = catalogue.for_graph(graph)
+    if today is None or (picture := today.picture) is None:
+        return {}
+    between = defaultdict(list)
+    for stroke in picture.strokes:
+        between[stroke.source, stroke.target].append(stroke.name)
+    names = {}
+    for flow in set(graph.document.flows) & set(today.graph_as_written.document.flows):
+        found = between[picture.origins.get(flow.source, ""), picture.origins.get(flow.target, "")]
+        if len(found) == 1 and found[0]:
+            names[flow.id] = found[0]
+    return names
 
 
 def defined(admin: ReadOnlyAdmin, request: HttpRequest, name: str) -> HttpResponse:

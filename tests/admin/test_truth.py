@@ -224,3 +224,39 @@ def test_a_task_that_was_cancelled_is_not_what_an_instance_waits_for(admin_clien
     engine.retry(incident(instance))
     opened = since(instance.tasks.open().get().created_at)
     assert f"clerks at “t” since {opened}." in words(admin_client.get(page_of(instance)))
+
+
+def drawn_choice(limit):
+    """Define a BPMN workflow whose two flows out of a gateway have names."""
+    shapes = "".join(
+        f'<di:BPMNShape bpmnElement="{id}"><dc:Bounds x="{x}" y="0" width="36" height="36"/>'
+        "</di:BPMNShape>"
+        for x, id in zip((0, 99, 199, 299), ("start", "size", "large", "small"), strict=True)
+    )
+    edges = "".join(
+        f'<di:BPMNEdge bpmnElement="{id}"><dd:waypoint x="0" y="0"/><dd:waypoint x="9" y="9"/>'
+        "</di:BPMNEdge>"
+        for id in ("a", "b", "c")
+    )
+    source = f"""<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL"
+      xmlns:di="http://www.omg.org/spec/BPMN/20100524/DI"
+      xmlns:dc="http://www.omg.org/spec/DD/20100524/DC"
+      xmlns:dd="http://www.omg.org/spec/DD/20100524/DI"><process id="sorting" isExecutable="true">
+      <startEvent id="start"/><exclusiveGateway id="size" default="c"/>
+      <endEvent id="large"/><endEvent id="small"/>
+      <sequenceFlow id="a" sourceRef="start" targetRef="size"/>
+      <sequenceFlow id="b" sourceRef="size" targetRef="large" name="Over {limit}">
+        <conditionExpression>= n &gt; {limit}</conditionExpression></sequenceFlow>
+      <sequenceFlow id="c" sourceRef="size" targetRef="small" name="Cheap"/></process>
+      <di:BPMNDiagram><di:BPMNPlane bpmnElement="sorting">{shapes}{edges}</di:BPMNPlane>
+      </di:BPMNDiagram></definitions>"""
+    return Workflow.from_bpmn(source.encode(), replace=True)
+
+
+def test_an_older_bpmn_version_has_the_names_of_its_unchanged_flows(admin_client):
+    instance = engine.start(drawn_choice(500), variables={"n": 1})
+    drawn_choice(900)
+    page = words(admin_client.get(page_of(instance)))
+    assert "Cheap" in page
+    assert "n > 500" in page
+    assert "Over 900" not in page

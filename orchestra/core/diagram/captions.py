@@ -13,7 +13,7 @@ from orchestra.core.graph import specs
 from orchestra.core.graph.document import CLEANUP, Flow
 from orchestra.core.graph.graph import Graph
 
-Labels = Mapping[str, str]  # By node id.
+Labels = Mapping[str, str]  # By the id of a node, or of a flow that a BPMN file names.
 # A duration or a cycle in months has no fixed length, so a document holds it as a text literal.
 _IN_MONTHS = re.compile(r'"(R\d*/)?P(?=\d)((?P<years>\d+)Y)?((?P<months>\d+)M)?"')
 
@@ -99,6 +99,8 @@ class Captions:
     def of_flow(self, flow: Flow) -> str:
         """Return the flow's condition or outcome, or the caption of the boundary that it leaves."""
         _ = self.translator.gettext
+        if name := self.labels.get(flow.id):
+            return name
         if flow.default:
             return _("otherwise")
         if flow.when is not None:
