@@ -3,6 +3,7 @@
 A test picks a block by some words of its first line, which may be a comment that names its file.
 """
 
+import ast
 import re
 import shlex
 import sys
@@ -83,10 +84,21 @@ class Page:
         # The blank lines make a traceback point at the right line of the page.
         exec(compile("\n" * block.line + block.code, self.path, "exec"), vars(module))
         if name == "settings":
-            self._settings.ORCHESTRA = module.ORCHESTRA
+            for setting in vars(module).keys() & {"ORCHESTRA", "TASKS"}:
+                setattr(self._settings, setting, getattr(module, setting))
         if name == "urls":
             self._settings.ROOT_URLCONF = name
         return self._install(name, module)
+
+    async def run_in_a_function(self, title, **given):
+        """Execute a block that awaits, as a part of the coroutine that calls this."""
+        block = self._take(title)
+        source = "\n" * block.line + block.code
+        await eval(compile(source, self.path, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), given)
+
+    def read(self, title):
+        """Give the text of a block that the test runs or compares by its own means."""
+        return self._take(title).code
 
     def save(self, title):
         """Write a block to the file that it names."""
