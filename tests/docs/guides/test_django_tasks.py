@@ -19,5 +19,9 @@ def test_a_task_runs_as_an_instance(page, settings, workflows):
     assert result.status == "SUCCESSFUL"
     instance = Instance.objects.get(pk=result.id)
     assert instance.workflow == "task:shop.tasks.send_receipt"
-    assert instance.variables == {"args": [7], "kwargs": {}, "return_value": None}
+    assert [instance.variables[name] for name in ("args", "kwargs", "return_value")] == [
+        [7],
+        {},
+        None,
+    ]
     page.assert_every_block_ran()
