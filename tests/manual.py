@@ -17,7 +17,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from orchestra.models import Instance
 instance = Instance.objects.get(workflow="leave")
-assert (instance.status, instance.subject.booked) == ("completed", True)
+assert (instance.status, instance.subject.booking.days) == ("completed", 3)
 client = Client(SERVER_NAME="localhost")
 assert "password" in client.get("/", follow=True).text
 client.force_login(User.objects.get(username="employee"))
@@ -71,6 +71,8 @@ class Site:
     def follow(self, language, code):
         if language == "sh":
             self.run("sh", "-ec", code)
+        elif replaced := re.match(r"# (\S+\.py): replace", code):
+            (self.folder / replaced[1]).write_text(code)
         elif named := re.match(r"# (\S+\.py)", code):
             self.append(named[1], code)
         else:
@@ -78,11 +80,12 @@ class Site:
 
 
 def copy_for_type_checkers(site, folder):
-    """Copy the tutorial's project, and add as modules what the tutorial types into the shell."""
+    """Copy the tutorial's project, with modules for its shell sessions and its first workflow."""
     shutil.copytree(site.folder, folder)
     for number, (language, code) in enumerate(blocks("docs/tutorial.md")):
-        if language == "python" and not code.startswith("# "):
-            Path(folder, f"shell_{number}.py").write_text(code)
+        is_replaced = code.startswith("# leave/workflows.py\n")
+        if language == "python" and (is_replaced or not code.startswith("# ")):
+            Path(folder, f"block_{number}.py").write_text(code)
     for path in (ROOT / "tests/site").glob("typed_*.py"):
         shutil.copy(path, folder)
 
