@@ -179,6 +179,6 @@ def mark_discarded(using: str, id: UUID, by: Author) -> bool:
     return bool(move(Message, [id], [Status.EXPIRED], changes, discarded_by=None))
 
 
-def discard(using: str, id: UUID, **guard: object) -> bool:
+def erase_copy(using: str, id: UUID, **guard: object) -> bool:
     """Delete one token's copy of a broadcast, once it is delivered or the token has gone."""
     return bool(StatusTransitions(using).erase(Message.objects.filter(pk=id, **guard)))

@@ -219,7 +219,7 @@ def _take_message(target: Target, message_id: UUID) -> Deliver:
         raise Taken
     # A broadcast has a row for each token, and such a row is not kept once it is delivered.
     if message._is_a_copy:
-        stored_messages.discard(target.using, message_id)
+        stored_messages.erase_copy(target.using, message_id)
     return Deliver(
         instance_id=target.instance_id,
         token_id=target.id,

@@ -129,7 +129,7 @@ def _give_up(using: str, item: Item) -> bool:
         ends_now = {id: timezone.now()}
         transact(using, lambda: messages.keep_until(using, ends_now, addressee=item["addressee"]))
         return _expire(using, id)
-    return transact(using, lambda: messages.discard(using, id, addressee=item["addressee"]))
+    return transact(using, lambda: messages.erase_copy(using, id, addressee=item["addressee"]))
 
 
 def _expire_or_hold(using: str, id: UUID, suspended: SuspendedInstances) -> bool:
