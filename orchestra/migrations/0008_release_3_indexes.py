@@ -1,4 +1,19 @@
-"""Leaves out the index entries that no query reads. See docs/internals/indexes.md."""
+"""Leaves out the index entries that no query reads.
+
+A job updates its token twice and its instance once. On PostgreSQL each update adds an entry to
+every index of the table, unless the index is partial and leaves the row out. So indexes are much
+of what a job costs the database. The models declare whole indexes, as MariaDB and SQLite have them.
+
+A query uses a partial index only if its own conditions imply the index's. Any comparison with a
+column implies that the column is not null, even if the value is a parameter. The index on
+`unique_key` stays whole, since an absent key is empty, and a parameter cannot prove that it is not.
+
+Finished tokens stay in the indexes. An index of only the ready tokens would grow with a backlog,
+and keep its pages once the backlog had gone. If the table were analyzed then, PostgreSQL would
+expect to read many pages for each row of that index. It would choose another, and sort the next
+backlog at every fetch. The index on lanes would suffer in the same way. So an index that rows leave
+again is partial only if no other index can serve its queries.
+"""
 
 from django.db import migrations
 

@@ -148,7 +148,7 @@ class Instance(EngineModel):
             models.UniqueConstraint(fields=["start_claim"], name="orchestra_instance_start_claim"),
         ]
         # On PostgreSQL a migration makes some of these partial, and also the indexes of the
-        # nullable foreign keys and of the claims: see docs/internals/indexes.md.
+        # nullable foreign keys and of the claims: see migration 0008.
         indexes = [
             models.Index(fields=["unique_key"], name="orchestra_instance_key"),
             models.Index(fields=["ended_at"], name="orchestra_instance_ended"),

@@ -111,7 +111,7 @@ class Token(EngineModel):
             ("work_external_token", "Can fetch and answer external steps"),
         ]
         constraints = [status_constraint("token", TokenStatus)]
-        # On PostgreSQL a migration makes some of these partial: see docs/internals/indexes.md.
+        # On PostgreSQL a migration makes some of these partial: see migration 0008.
         indexes = [
             models.Index(fields=["instance", "status", "due_at"], name="orchestra_token_instance"),
             models.Index(fields=["cluster", "status"], name="orchestra_token_cluster"),
