@@ -1,9 +1,6 @@
 """The workflows behind `release_1_2.json`, which holds all that 1.2 is first to store.
 
-`play` runs on SQLite with the clock stopped at `BEGINNING`. Until 1.2 is released, add to it
-whatever else that release stores, and write the dump again:
-
-    ORCHESTRA_WRITE_DUMP=1 project/run test tests/compatibility/test_release_1_2.py
+`play` wrote that dump on SQLite, with the clock stopped at `BEGINNING`.
 """
 
 from datetime import datetime
