@@ -2,6 +2,7 @@
 
 import inspect
 from importlib import import_module
+from importlib.resources import files
 from pathlib import Path
 
 from django.apps import apps
@@ -9,18 +10,20 @@ from django.contrib.auth.management import _get_all_permissions
 from django.core.management import get_commands, load_command_class
 from django.db.models import Model
 
-from orchestra import conf
+from orchestra import backends, conf, tasks
 from orchestra.definition.builder import StepOptions
 from orchestra.definition.toolbox import ToolOptions
 from orchestra.definition.wiring import Source
+from orchestra.templatetags import orchestra as tags
+from orchestra.workers.sweeps import SWEEPS
+from tests.docs.pages import DOCS
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 MODULES = ["", ".engine", ".models", ".exceptions", ".signals", ".testing", ".beat", ".admin"]
 MODULES += [".inbox", ".metrics"]
-# Of the models, only what the manual lists.
-MANUAL = (
-    (Path(__file__).parents[2] / "docs/reference/verbs.md").read_text().partition("## Models")[2]
-)
+# Of the models, template tags and templates, only what the manual lists.
+MODELS = (DOCS / "reference/verbs.md").read_text().partition("## Models")[2]
+GUIDES = "".join(page.read_text() for page in DOCS.glob("guides/*.md"))
 
 
 def signature(name, function):
@@ -38,7 +41,7 @@ def signature(name, function):
 def members(name, kind):
     if issubclass(kind, Model):
         line = next(
-            (row for row in MANUAL.splitlines() if row.startswith(f"| `{kind.__name__}`")), ""
+            (row for row in MODELS.splitlines() if row.startswith(f"| `{kind.__name__}`")), ""
         )
         for holder in (kind, kind.objects.all()):
             yield from (f"{name}.{n}" for n in dir(holder) if f"`{n}`" in line or f"`{n}(" in line)
@@ -77,6 +80,14 @@ def surface():
                 yield f"command {name} {flags[-1]}"
     for model in apps.get_app_config("orchestra").get_models():
         yield from (f"permission {name}" for name, _ in _get_all_permissions(model._meta))
+    yield from (f"orchestra.backends.{name}" for name in backends.__all__)
+    yield from (f"sweep {name}" for name in SWEEPS)
+    yield from (f"celery task {task.name}" for task in (tasks.work, tasks.sweep))
+    for name in (name for name in tags.register.tags if f"{{% {name} " in GUIDES):
+        yield from signature(f"template tag {name}", getattr(tags, name))
+    for template in files("orchestra").joinpath("templates/orchestra").iterdir():
+        if f"`{template.name}`" in GUIDES:
+            yield f"template {template.name}"
     for urls in (import_module(f"orchestra.{part}.urls") for part in ("inbox", "api")):
         yield from (f"route {urls.app_name}:{url.name} {url.pattern}" for url in urls.urlpatterns)
 
