@@ -34,4 +34,5 @@ def test_a_site_has_its_own_admin_secrets_and_words(page, settings, admin_client
     settings.LOCALE_PATHS, settings.LANGUAGE_CODE = [page.folder / "locale"], "de"
     text = words(admin_client.get("/inbox/"))
     assert "Mein Arbeitskorb" in text
+    assert "My requests" not in text  # The other strings are still in German.
     page.assert_every_block_ran()
