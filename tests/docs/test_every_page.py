@@ -8,7 +8,7 @@ import pytest
 
 from tests.docs.pages import DOCS, Page, blocks_of, page_of
 
-PARTS = ("recipes",)
+PARTS = ("guides", "recipes", "reference")
 PAGES = sorted(path for part in PARTS for path in (DOCS / part).glob("*.md"))
 TESTS = sorted(path for part in PARTS for path in Path(__file__).parent.glob(f"{part}/test_*.py"))
 
