@@ -4,10 +4,11 @@ import json
 import os
 import sys
 from argparse import ArgumentTypeError
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any, NoReturn
 
+import click
 from django.contrib.auth import get_user_model
 from django.core.management.base import BaseCommand, CommandError, CommandParser, OutputWrapper
 from django.core.serializers.json import DjangoJSONEncoder
@@ -89,6 +90,17 @@ class OrchestraCommand(BaseCommand):
             self.stderr.write(f"\r\x1b[K{printable(text)}", style_func=str, ending="")
             self.stderr.flush()
 
+    @contextmanager
+    def progress_bar(self, label: str, size: Callable[[], int]) -> Iterator[Callable[[int], None]]:
+        """Yield a function that moves a bar on by some rows. Only a terminal shows the bar."""
+        if self._quiet or not self.stderr.isatty():
+            yield lambda rows: None
+            return
+        self.progress("")
+        terminal: Any = self.stderr._out
+        with click.progressbar(length=size(), label=label, file=terminal) as bar:
+            yield bar.update
+
 
 class VerbCommand(OrchestraCommand):
     """A command that changes instances, and so has an author."""
@@ -134,14 +146,22 @@ def _read_json_option(source: str | None) -> dict[str, Any]:
     if source is None or source.lstrip().startswith(("{", "[")):
         return codec.read_object(source or "{}")
     path = source.removeprefix("@")
+    content = read_file(path, MAX_FILE_SIZE)
     try:
-        with nullcontext(sys.stdin.buffer) if source == "-" else open(path, "rb") as file:
-            content = file.read(MAX_FILE_SIZE + 1)  # The extra byte shows that it is too long.
         if len(content) > MAX_FILE_SIZE:
             raise InvalidInput("This is longer than the limit of 32 MiB.")
         return codec.read_object(content)
-    except (OSError, InvalidInput) as error:
-        raise InvalidInput(f"{path}: {getattr(error, 'strerror', error)}") from None
+    except InvalidInput as error:
+        raise InvalidInput(f"{path}: {error}") from None
+
+
+def read_file(path: str, limit: int) -> bytes:
+    """Read a file, or with - standard input. One byte beyond `limit` shows that it is too long."""
+    try:
+        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+            return bytes(file.read(limit + 1))
+    except OSError as error:
+        raise InvalidInput(f"{path}: {error.strerror}") from None
 
 
 def instances_of(workflow: str) -> InstanceQuerySet:

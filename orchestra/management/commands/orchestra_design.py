@@ -1,5 +1,3 @@
-import sys
-from contextlib import nullcontext
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
@@ -10,7 +8,7 @@ from orchestra.designs import drafts, files
 from orchestra.designs.setting import Setting
 from orchestra.engine import arguments
 from orchestra.exceptions import Conflict
-from orchestra.management.base import VerbCommand, positive
+from orchestra.management.base import VerbCommand, positive, read_file
 from orchestra.models import Design
 from orchestra.store import locks
 from orchestra.store.database import alias, transact
@@ -42,7 +40,7 @@ class Command(VerbCommand):
         if action == "export":
             self._export(arguments.key("name", what), tenant, options["release"])
         else:
-            setting = files.read(_content_of(what), tenant)
+            setting = files.read(read_file(what, files.MAX_BYTES), tenant)
             # If publishing is refused, the draft stays as it was too.
             result = transact(alias(), lambda: self._import(setting, options))
             lines = [f"{setting.name}: the draft is {result['draft']}."]
@@ -81,12 +79,3 @@ class Command(VerbCommand):
             given = {name: options[name] for name in ("note", "despite_trials")}
             number = engine.publish(design, **given, **author).number
         return {"id": design.pk, "draft": draft, "release": number}
-
-
-def _content_of(path: str) -> bytes:
-    try:
-        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
-            # The extra byte shows that it is too long.
-            return bytes(file.read(files.MAX_BYTES + 1))
-    except OSError as error:
-        raise CommandError(f"{path}: {error.strerror}") from None

@@ -1,12 +1,10 @@
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import date, datetime, time, timedelta
 from typing import Any
 from uuid import UUID
 
-import click
 from django.core.management.base import CommandError, CommandParser
 from django.db.models import Q
 from django.utils import timezone
@@ -72,7 +70,7 @@ class Command(OrchestraCommand):
         verification = Verification(alias())
         count = 0
         listed = []
-        with self._progress_bar(verification.size) as verification.on_progress:
+        with self.progress_bar("Verifying", verification.size) as verification.on_progress:
             for problem in verification.of_everything(kept_head, Q(**chosen) if chosen else None):
                 count += 1
                 if not self._json:
@@ -85,16 +83,6 @@ class Command(OrchestraCommand):
         self.report(result | asdict(totals) | {"head": str(totals.head)}, *_summary(totals, count))
         if count:
             raise CommandError(f"The history does not verify: {count:,} problem(s).")
-
-    @contextmanager
-    def _progress_bar(self, size: Callable[[], int]) -> Iterator[Callable[[int], None]]:
-        """Yield a function that moves a bar on by some rows. Only a terminal shows the bar."""
-        if self._quiet or not self.stderr.isatty():
-            yield lambda rows: None
-            return
-        terminal: Any = self.stderr._out
-        with click.progressbar(length=size(), label="Verifying", file=terminal) as bar:
-            yield bar.update
 
 
 def _describe(problem: Problem) -> str:

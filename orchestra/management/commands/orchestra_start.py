@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
@@ -12,7 +12,6 @@ from orchestra.management.start_file import StartFile
 from orchestra.reading.narration.summary import Summary
 from orchestra.store.database import alias
 
-BAR_WIDTH = 30
 START_OPTIONS = (
     "unique_key",
     "idempotency_key",
@@ -70,17 +69,17 @@ class Command(VerbCommand):
     def _start_many(self, file: StartFile) -> None:
         self.progress("Checking the file")
         total = file.check()
-        count = engine.start_many(file.workflow, self._with_progress_bar(file.starts(), total))
+        with self.progress_bar("Starting", lambda: total) as move_on:
+            count = engine.start_many(file.workflow, _counted(file.starts(), move_on))
         self.report(
             {"started": count, "started_before": total - count},
             f"Started: {count:,}. Started before: {total - count:,}.",
         )
 
-    def _with_progress_bar(
-        self, starts: Iterator[dict[str, Any]], total: int
-    ) -> Iterator[dict[str, Any]]:
-        for done, start in enumerate(starts):
-            if done % 100 == 0:
-                bar = "#" * (BAR_WIDTH * done // total)
-                self.progress(f"[{bar:{BAR_WIDTH}}] {done:,} of {total:,}")
-            yield start
+
+def _counted(
+    starts: Iterator[dict[str, Any]], move_on: Callable[[int], None]
+) -> Iterator[dict[str, Any]]:
+    for start in starts:
+        yield start
+        move_on(1)
