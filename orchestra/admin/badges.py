@@ -1,4 +1,4 @@
-"""The badge that gives an instance's status, and tells of an open incident."""
+"""The badges that give a status. An instance's also tells of an open incident."""
 
 from django.db.models import Exists, OuterRef
 from django.utils.html import format_html
@@ -23,4 +23,8 @@ def badge(instance: Instance) -> str:
         css = "failed"
         is_running = instance.status == Instance.Status.RUNNING
         text = _("Incident") if is_running else _("%s, with an incident") % text
+    return draw(css, text)
+
+
+def draw(css: str, text: object) -> str:
     return format_html('<span class="orchestra-status {}">{}</span>', css, text)

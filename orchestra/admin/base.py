@@ -6,7 +6,7 @@ from typing import Any
 from django.contrib import admin, messages
 from django.contrib.admin.utils import quote
 from django.contrib.admin.views.main import ChangeList
-from django.core.exceptions import BadRequest
+from django.core.exceptions import BadRequest, PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import Model, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -91,8 +91,7 @@ class ReadOnlyAdmin(ThemedAdmin):  # type: ignore[type-arg]
         return super().render_change_form(request, context, *args, **kw)
 
     def changelist_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        if "%00" in request.GET.urlencode():
-            raise BadRequest("A filter contains NUL.")
+        refuse_nul(request)
         return super().changelist_view(request, *args, **kwargs)
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
@@ -155,6 +154,10 @@ class ReadOnlyAdmin(ThemedAdmin):  # type: ignore[type-arg]
         hidden = lookup.split("__")[0] in UNFILTERABLE_FIELDS
         return not hidden and super().lookup_allowed(lookup, value, request)
 
+    def require_view_permission(self, request: HttpRequest) -> None:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
@@ -163,6 +166,12 @@ class ReadOnlyAdmin(ThemedAdmin):  # type: ignore[type-arg]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+
+def refuse_nul(request: HttpRequest) -> None:
+    """Refuse an address that contains NUL, which PostgreSQL takes in no query."""
+    if "%00" in request.get_full_path():
+        raise BadRequest("The address contains NUL.")
 
 
 def note_links(request: HttpRequest, rows: list[Any]) -> None:

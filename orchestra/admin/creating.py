@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from orchestra import tenancy
-from orchestra.admin.forms import ObjectField, reason_field
+from orchestra.admin.fields import ObjectField, reason_field
 from orchestra.models.fields import digest
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.utils import translation
 from django.utils.safestring import SafeString, mark_safe
@@ -49,7 +48,7 @@ def _names_of_unchanged_flows(graph: Graph) -> dict[str, str]:
 
 def defined(admin: ReadOnlyAdmin, request: HttpRequest, name: str) -> HttpResponse:
     """Show a workflow as today's code defines it, and how it differs from stored versions."""
-    check_permission(admin, request)
+    admin.require_view_permission(request)
     if name not in Overview(request).defined():
         raise Http404
     definition = catalogue.find(name)
@@ -70,8 +69,3 @@ def defined(admin: ReadOnlyAdmin, request: HttpRequest, name: str) -> HttpRespon
         diagram=draw(definition.graph_as_written, diagram.Marks()),
         comparisons=[(old, changes.between(changes.stored(old), today)) for old in compared[:5]],
     )
-
-
-def check_permission(admin: ReadOnlyAdmin, request: HttpRequest) -> None:
-    if not admin.has_view_permission(request):
-        raise PermissionDenied

@@ -15,7 +15,7 @@ from django.utils.safestring import mark_safe
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.admin.base import ReadOnlyAdmin
-from orchestra.admin.definitions import check_permission
+from orchestra.admin.fields import SeveralFilesField
 from orchestra.core import diagram
 from orchestra.core.graph.problems import Problem
 from orchestra.exceptions import DefinitionError
@@ -26,17 +26,9 @@ if TYPE_CHECKING:
 MAX_COMPANIONS = 50
 
 
-class _SeveralFiles(forms.FileInput):
-    allow_multiple_selected = True
-
-
-class _Companions(forms.Field):
-    widget = _SeveralFiles
-
-
 class CheckForm(forms.Form):
     file = forms.FileField(label=_("BPMN file"), help_text=_("It is neither stored nor run."))
-    companions = _Companions(
+    companions = SeveralFilesField(
         required=False,
         label=_("Its decision tables and forms"),
         help_text=_("Any number of DMN and form files."),
@@ -62,7 +54,7 @@ class Line:
 
 def page(admin: ReadOnlyAdmin, request: HttpRequest) -> HttpResponse:
     """Show the upload form, and after an upload, the findings for each process in the file."""
-    check_permission(admin, request)
+    admin.require_view_permission(request)
     form = CheckForm(files=request.FILES or None)
     processes = []
     try:

@@ -14,15 +14,15 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.admin import result_hints, token_values, users
+from orchestra.admin.fields import EditedObjectField, ObjectField, ResultField, reason_field
 from orchestra.core.graph.graph import Graph
 from orchestra.core.kernel.nodes.message import address
 from orchestra.core.kernel.triggers.moving import destinations
 from orchestra.core.kernel.vocabulary import CallKind
 from orchestra.core.values import codec
-from orchestra.core.values.masking import MASK, masked, refuse_masks, unmasked
+from orchestra.core.values.masking import MASK, masked, unmasked
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.signatures import RESULT
-from orchestra.engine.arguments import MAX_REASON
 from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past, pin_key
 from orchestra.engine.verbs.skipped_calls import needs_a_result, signature_at
 from orchestra.exceptions import InvalidInput
@@ -35,33 +35,6 @@ from orchestra.words import merged_choices
 
 MAX_SHOWN_LENGTH = 100_000
 NO_CHOICE = ("", "---------")
-
-
-class ObjectField(forms.CharField):
-    """A JSON object in a text area. It refuses masks, which would be stored as values."""
-
-    widget = forms.Textarea({"rows": 8, "class": "orchestra-json", "spellcheck": "false"})
-    takes_masks = False
-
-    def clean(self, value: Any) -> Any:
-        try:
-            values = self.read(super().clean(value))
-            # Text that was copied from a page may hold a mask, which would be stored in place of
-            # the secret.
-            if not self.takes_masks:
-                refuse_masks(values)
-            return values
-        except InvalidInput as error:
-            raise forms.ValidationError(str(error)) from None
-
-    def read(self, text: str) -> dict[str, Any]:
-        return codec.read_object(text or "{}")
-
-
-class EditedObjectField(ObjectField):
-    """For variables that were shown masked. Its form restores the values behind the masks."""
-
-    takes_masks = True
 
 
 def as_json(variables: dict[str, Any]) -> str:
@@ -77,16 +50,6 @@ def _restore_masked(edited: dict[str, Any], original: dict[str, Any]) -> Any:
     if MASK in repr(restored) and MASK not in repr(original):
         raise InvalidInput(gettext("A masked value cannot be moved. Type it in its new place."))
     return restored
-
-
-def reason_field() -> forms.CharField:
-    return forms.CharField(
-        label=_("Reason"),
-        help_text=_("It is kept in the history."),
-        max_length=MAX_REASON,
-        required=False,
-        widget=forms.Textarea({"rows": 2}),
-    )
 
 
 def _graph_of(row: Token) -> Graph | None:
@@ -252,19 +215,6 @@ class RetryForm(VariablesForm):
             if field := self.fields.get("variables"):
                 note = _("The function keeps the parameters that it began with.")
                 field.help_text = f"{field.help_text} {note}"
-
-
-class ResultField(ObjectField):
-    """Any JSON value, which it gives as `{"result": value}`, or as `{}` if it is left empty."""
-
-    widget = forms.Textarea({"rows": 3, "class": "orchestra-json", "spellcheck": "false"})
-
-    def __init__(self, *, required: bool) -> None:
-        help_text = _('JSON, such as 12, "text" or null. The function gets it from the step.')
-        super().__init__(label=_("Result"), help_text=help_text, required=required)
-
-    def read(self, text: str) -> dict[str, Any]:
-        return codec.decode_object({"result": codec.read_json(text)} if text else {})
 
 
 class SkipForm(VariablesForm):

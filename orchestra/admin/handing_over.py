@@ -12,7 +12,7 @@ from django.utils.translation import ngettext
 
 from orchestra.admin import users
 from orchestra.admin.base import admin_url, row_url, subject_of
-from orchestra.admin.forms import reason_field
+from orchestra.admin.fields import reason_field
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.engine.verbs.leavers import HandOverReport, hand_over_among
 from orchestra.engine.verbs.tasks import may_reassign

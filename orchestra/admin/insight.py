@@ -66,7 +66,7 @@ class PeriodForm(forms.Form):
 
 def page(admin: ReadOnlyAdmin, request: HttpRequest, workflow: str) -> HttpResponse:
     """Show a workflow's figures for the chosen period or the last 30 days, as a page or CSV."""
-    definitions.check_permission(admin, request)
+    admin.require_view_permission(request)
     named = versions_of(request).filter(name=workflow)
     visible = tenancy.confine(Instance.objects.using(alias()).all(), request)
     tenant = tenancy.sole_tenant(request)

@@ -36,7 +36,6 @@ from orchestra.reading.narration.summary import Summary
 from orchestra.store import versions
 from orchestra.store.database import alias
 from orchestra.store.subjects import load_subjects
-from orchestra.words import spoken
 
 EVENTS_PER_PAGE = 50
 MAX_VISITS_DRAWN = 2_000
@@ -87,7 +86,7 @@ def context(request: HttpRequest, site: AdminSite, instance: Instance) -> dict[s
         "tasks": [
             (
                 row,
-                row._outcome_label or spoken(row.outcome),
+                people.outcome_of(row),
                 people.last_with(row, holders),
                 buttons,
             )

@@ -1,7 +1,6 @@
 from typing import Any
 
 from django.contrib import admin
-from django.core.exceptions import PermissionDenied
 from django.db.models import Case, QuerySet, When
 from django.http import Http404, HttpRequest
 from django.urls import URLPattern
@@ -91,8 +90,7 @@ REPAIRS = (
 
 def _export(admin: RepairAdmin, request: HttpRequest, object_id: str) -> Any:
     """Download an instance's history, for someone who may see its page."""
-    if not admin.has_view_permission(request):
-        raise PermissionDenied
+    admin.require_view_permission(request)
     if (instance := admin.get_object(request, object_id)) is None:
         raise Http404
     return audit.download(instance)

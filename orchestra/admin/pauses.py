@@ -14,7 +14,7 @@ from django.utils.translation import pgettext
 
 from orchestra import engine, tenancy
 from orchestra.admin.base import admin_url
-from orchestra.admin.forms import reason_field
+from orchestra.admin.fields import reason_field
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.definition.catalogue import WorkflowLabels, catalogue
 from orchestra.engine.verbs.pauses import defined_queues, make_pause

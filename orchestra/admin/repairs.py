@@ -5,18 +5,17 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.views.main import PAGE_VAR
-from django.core.exceptions import BadRequest, PermissionDenied
-from django.db import transaction
+from django.core.exceptions import PermissionDenied
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 from django.utils.text import capfirst
 
 from orchestra.admin import offers
-from orchestra.admin.base import ReadOnlyAdmin, admin_url, instance_of, row_url
+from orchestra.admin.base import ReadOnlyAdmin, admin_url, instance_of, refuse_nul, row_url
 from orchestra.admin.confirming import Confirmation
 from orchestra.admin.offers import Repair
-from orchestra.store.database import alias
+from orchestra.reading.commits import non_atomic
 
 
 class RepairAdmin(ReadOnlyAdmin):
@@ -50,8 +49,8 @@ class RepairAdmin(ReadOnlyAdmin):
         view = self.admin_site.admin_view(self.repair_view)
         name = f"orchestra_{self.opts.model_name}_repair"
         urls = [path("<path:object_id>/repair/<slug:name>/", view, name=name), *super().get_urls()]
-        for url in urls:  # In bulk, each instance commits alone, even under ATOMIC_REQUESTS.
-            transaction.non_atomic_requests(using=alias())(url.callback)
+        for url in urls:
+            url.callback = non_atomic(url.callback)
         return urls
 
     def own_page(self, route: str, view: Callable[..., HttpResponse], name: str) -> URLPattern:
@@ -61,14 +60,10 @@ class RepairAdmin(ReadOnlyAdmin):
         """
 
         def page(request: HttpRequest, **arguments: Any) -> HttpResponse:
-            if "%00" in request.get_full_path():
-                raise BadRequest("The address contains NUL.")
+            refuse_nul(request)
             return view(self, request, **arguments)
 
-        # The page reports its verb's result, which is known only once the verb has committed.
-        guarded = self.admin_site.admin_view(page)
-        committing = transaction.non_atomic_requests(using=alias())(guarded)
-        return path(route, committing, name=f"orchestra_{name}")
+        return path(route, non_atomic(self.admin_site.admin_view(page)), name=f"orchestra_{name}")
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kw: Any) -> Any:
         row = context["original"]

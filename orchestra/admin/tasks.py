@@ -14,7 +14,6 @@ from orchestra.admin.offers import Repair
 from orchestra.admin.repairs import RepairAdmin
 from orchestra.models import Task
 from orchestra.reading.narration import people
-from orchestra.words import spoken
 
 REPAIRS = (
     Repair(
@@ -66,4 +65,4 @@ class TaskAdmin(RepairAdmin):
 
     @admin.display(description=_("outcome"))
     def result(self, task: Task) -> str:
-        return task._outcome_label or spoken(task.outcome) or self.get_empty_value_display()
+        return people.outcome_of(task) or self.get_empty_value_display()

@@ -10,6 +10,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext_lazy as _
 
 from orchestra import tenancy
+from orchestra.admin import badges
 from orchestra.admin.base import PreparedChangeList, ReadOnlyAdmin, row_url, subject_of
 from orchestra.admin.tokens import name_of
 from orchestra.models import Token, Worker
@@ -65,7 +66,7 @@ class WorkerAdmin(ReadOnlyAdmin):
     @admin.display(description=_("status"))
     def state(self, worker: Worker) -> str:
         tint, text = ("failed", _("Silent")) if worker._is_silent else ("completed", _("Alive"))
-        return format_html('<span class="orchestra-status {}">{}</span>', tint, text)
+        return badges.draw(tint, text)
 
     @admin.display(description=_("last seen"), ordering="last_seen_at")
     def last_seen(self, worker: Worker) -> str:

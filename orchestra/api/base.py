@@ -64,6 +64,10 @@ class Route(GenericAPIView):
     lookup_field = "id"
     schema = RouteSchema()
 
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        # The only renderer is JSON, and a client may accept only the type of the file.
+        return super().perform_content_negotiation(request, force or self.gives_a_file)
+
     def get_queryset(self) -> QuerySet[Any]:
         return tenancy.confine(self.model._default_manager.using(alias()), self.request)
 

@@ -39,10 +39,6 @@ class History(Route):
     needs = {"GET": "view_instance"}
     gives_a_file = True
 
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """Admit a client that accepts only CSV, although errors are JSON."""
-        return super().perform_content_negotiation(request, force=True)
-
     def get(self, request: Request, id: Any) -> Any:
         self.query_arguments()  # It refuses any filter.
         return audit.download(self.get_object())

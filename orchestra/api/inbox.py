@@ -5,7 +5,6 @@ A stand-in is a colleague who may act on an absent user's tasks. A delegation re
 
 from typing import Any
 
-from django.db import transaction
 from rest_framework import serializers
 from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
@@ -21,9 +20,9 @@ from orchestra.engine.facts.revisions import MAX_LENGTH
 from orchestra.engine.verbs.delegations import end_delegation
 from orchestra.exceptions import InvalidInput
 from orchestra.models import Task
+from orchestra.reading.commits import NonAtomicMixin
 from orchestra.reading.inbox import archives, colleagues, deciding, worklist
 from orchestra.reading.inbox.delegations import current_delegations, delegations_about
-from orchestra.store.database import alias
 
 
 class SearchFilter(serializers.Serializer):
@@ -127,16 +126,11 @@ class Decided(PagedRoute):
         return self.answer_page(archive, page, [row.task for row in page.rows])
 
 
-class Decide(Route):
+class Decide(NonAtomicMixin, Route):
     """Complete several tasks with the same answer. Each succeeds or not on its own."""
 
     serializer_class = results(DecisionOut)
     takes = DecideIn
-
-    @classmethod
-    def as_view(cls, **options: Any) -> Any:
-        # Exempt the view from `ATOMIC_REQUESTS`, so that each task commits alone.
-        return transaction.non_atomic_requests(using=alias())(super().as_view(**options))
 
     def post(self, request: Request) -> Response:
         given = self.body_arguments()

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.db import transaction
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -11,8 +10,8 @@ from orchestra.api.base import Route
 from orchestra.api.fields import Reason, text
 from orchestra.engine.verbs.leavers import hand_over_among
 from orchestra.engine.verbs.tasks import may_reassign
+from orchestra.reading.commits import NonAtomicMixin
 from orchestra.reading.inbox import colleagues, rows
-from orchestra.store.database import alias
 
 
 class HandOverIn(Reason):
@@ -31,16 +30,11 @@ class HandOverOut(serializers.Serializer):
     refused = RefusedTaskOut(many=True)
 
 
-class HandOver(Route):
+class HandOver(NonAtomicMixin, Route):
     """Give all of a user's open tasks to another. Each succeeds or not on its own."""
 
     serializer_class = HandOverOut
     takes = HandOverIn
-
-    @classmethod
-    def as_view(cls, **options: Any) -> Any:
-        # Exempt the view from `ATOMIC_REQUESTS`, so that each task commits alone.
-        return transaction.non_atomic_requests(using=alias())(super().as_view(**options))
 
     def post(self, request: Request) -> Response:
         given = self.body_arguments()

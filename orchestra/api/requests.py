@@ -196,11 +196,6 @@ class File(RequestRoute):
 
     gives_a_file = True
 
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        # The only renderer is JSON. Without `force`, a client that accepts only the file's type
-        # would get a 406.
-        return super().perform_content_negotiation(request, force=True)
-
     def get(self, request: Request, id: Any, event: int, number: int) -> HttpResponseBase:
         return threads.download(threads.find(request, id), request.user, event, number)
 

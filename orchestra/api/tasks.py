@@ -32,9 +32,8 @@ from orchestra.engine.verbs.completing import complete_untrusted
 from orchestra.engine.verbs.tasks import keep_typing
 from orchestra.models import Task
 from orchestra.reading.inbox import colleagues, rows, threads
-from orchestra.reading.narration import answers
+from orchestra.reading.narration import answers, people
 from orchestra.reading.narration.subjects import shown_item
-from orchestra.words import spoken
 
 
 class TaskList(serializers.ListSerializer):
@@ -99,7 +98,7 @@ class TaskOut(RowOut):
         return [{"outcome": outcome, "label": label} for outcome, label in task.choices]
 
     def get_outcome_label(self, task: Task) -> str:
-        return task._outcome_label or spoken(task.outcome)
+        return people.outcome_of(task)
 
     def get_about(self, task: Task) -> str:
         if task.seen_record and _is_own_decision(task, self.context):
@@ -258,28 +257,26 @@ class SaveDraft(TaskRoute, Action):
     verb = keep_typing
 
 
-class Assign(TaskRoute, Action):
+class ToAColleague(TaskRoute, Action):
+    takes = AssignIn
+
+    def post(self, request: Request, id: Any) -> Response:
+        task = self.get_object()
+        given = self.body_arguments()
+        type(self).verb(task, colleagues.find(request, given.pop("to")), **given)
+        return self.answer(task)
+
+
+class Assign(ToAColleague):
     """Hand a task to a colleague."""
 
-    takes = AssignIn
-
-    def post(self, request: Request, id: Any) -> Response:
-        task = self.get_object()
-        given = self.body_arguments()
-        engine.assign(task, colleagues.find(request, given.pop("to")), **given)
-        return self.answer(task)
+    verb = engine.assign
 
 
-class AddApprover(TaskRoute, Action):
+class AddApprover(ToAColleague):
     """Ask one more person in an approval. Their yes is then needed too."""
 
-    takes = AssignIn
-
-    def post(self, request: Request, id: Any) -> Response:
-        task = self.get_object()
-        given = self.body_arguments()
-        engine.add_approver(task, colleagues.find(request, given.pop("to")), **given)
-        return self.answer(task)
+    verb = engine.add_approver
 
 
 class RescheduleTask(TaskRoute, Action):

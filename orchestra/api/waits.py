@@ -6,7 +6,7 @@ from rest_framework.response import Response
 from orchestra import engine, tenancy
 from orchestra.api.base import Action, Route
 from orchestra.api.conventions import RowOut
-from orchestra.api.fields import Reason, RescheduleIn, WithVariables, text
+from orchestra.api.fields import RescheduleIn, WithVariables, text
 from orchestra.api.instances import TokenOut
 from orchestra.models import Instance, Message, Token
 from orchestra.store.database import alias
@@ -31,35 +31,33 @@ class MessageOut(RowOut):
         fields = ["id", "name", "key", "status", "expires_at"]
 
 
-class Signal(Action):
-    """Answer a wait."""
-
+class TokenAction(Action):
     model = Token
     serializer_class = TokenOut
+
+
+class Signal(TokenAction):
+    """Answer a wait."""
+
     needs = {"POST": "signal_token"}
     takes = SignalIn
     verb = engine.signal
 
 
-class Fire(Action):
+class Fire(TokenAction):
     """Fire a timer now, or end the wait of a step that is to run again later.
 
     An inline step runs in this request. A background step runs as soon as a worker is free and its
     limit or a pause allows.
     """
 
-    model = Token
-    serializer_class = TokenOut
     needs = {"POST": "fire_token"}
-    takes = Reason
     verb = engine.fire
 
 
-class RescheduleTimer(Action):
+class RescheduleTimer(TokenAction):
     """Move a timer."""
 
-    model = Token
-    serializer_class = TokenOut
     needs = {"POST": "reschedule_token"}
     takes = RescheduleIn
     verb = engine.reschedule

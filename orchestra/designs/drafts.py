@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from django.db import IntegrityError
 from django.utils.translation import gettext as _
@@ -94,10 +95,15 @@ def undo(design: Design, who: Author, *, redo: bool = False) -> None:
     _note(design, text, parts.read(text).label)
 
 
-def can_undo_and_redo(design: Design) -> tuple[bool, bool]:
+class Undoable(NamedTuple):
+    can_undo: bool
+    can_redo: bool
+
+
+def undoable(design: Design) -> Undoable:
     earlier = EarlierDraft.objects.using(alias()).filter(design=design.pk)
     kinds = set(earlier.values_list("is_undone", flat=True))
-    return False in kinds, True in kinds
+    return Undoable(can_undo=False in kinds, can_redo=True in kinds)
 
 
 def discard(design: Design) -> None:

@@ -185,5 +185,5 @@ class Drawing:
 def of_a_release(version: str, marks: Marks) -> SafeString:
     """Draw a release as its author saw it, with marks that are by the nodes of its graph."""
     release = Release.objects.using(alias()).select_related("design").get(version=version)
-    drawing = Drawing(Setting.of(release.design, release.blueprint))
+    drawing = Drawing(Setting.of_release(release))
     return drawing.draw(drawing.of_an_instance(marks))

@@ -49,7 +49,7 @@ def add(
     **settings: Any,
 ) -> Blueprint:
     """Put a new node on a flow. `new_id` names the nodes that come with it, such as a merge."""
-    source, exit = _ends_of(blueprint, flow)
+    source, exit = exit_of(blueprint, flow)
     if kind not in KINDS:
         raise InvalidInput(_("There is no such kind of step."))
     # On a flow that leaves parallel branches, the new node comes after the others are withdrawn.
@@ -86,7 +86,7 @@ def change(blueprint: Blueprint, id: str, **settings: Any) -> Blueprint:
 
 def change_exit(blueprint: Blueprint, flow: Flow, **settings: Any) -> Blueprint:
     """Change an exit's label or condition."""
-    source, exit = _ends_of(blueprint, flow)
+    source, exit = exit_of(blueprint, flow)
     return _with(blueprint, _with_exit(source, exit.changed(**settings, name=exit.name)))
 
 
@@ -94,7 +94,7 @@ def redirect(blueprint: Blueprint, id: str, targets: Mapping[str, str]) -> Bluep
     """Send some of a node's flows to other nodes. `targets` has their ids, by exit."""
     node = blueprint.node(id)
     for name, target in targets.items():
-        node = _with_exit(node, _ends_of(blueprint, Flow(id, name))[1].changed(to=target))
+        node = _with_exit(node, exit_of(blueprint, Flow(id, name))[1].changed(to=target))
     return _with(blueprint, node)
 
 
@@ -134,7 +134,7 @@ def add_exit(blueprint: Blueprint, id: str, label: str = "") -> Blueprint:
 
 def remove_exit(blueprint: Blueprint, flow: Flow) -> Blueprint:
     """Take away an outcome, a choice's way, an empty branch, or what follows a side exit."""
-    node, exit = _ends_of(blueprint, flow)
+    node, exit = exit_of(blueprint, flow)
     rest = [other for other in node.exits if other is not exit]
     is_the_last = not any(other.sort == exit.sort for other in rest)
     if exit.sort == "branch":
@@ -152,7 +152,7 @@ def remove_exit(blueprint: Blueprint, flow: Flow) -> Blueprint:
 
 def try_earlier(blueprint: Blueprint, flow: Flow) -> Blueprint:
     """Swap a choice's way with the one before it. The first way whose condition holds is taken."""
-    node, exit = _ends_of(blueprint, flow)
+    node, exit = exit_of(blueprint, flow)
     exits = list(node.exits)
     at = exits.index(exit)
     if at == 0 or exits[at - 1].sort != exit.sort:
@@ -213,7 +213,7 @@ def _correction(then: Node, new_id: NewId) -> Node:
 
 def _without_the_correction(blueprint: Blueprint, flow: Flow) -> Blueprint:
     """Remove a side exit, with the correction that came with it if nobody has changed that."""
-    target = blueprint.node(_ends_of(blueprint, flow)[1].to)
+    target = blueprint.node(exit_of(blueprint, flow)[1].to)
     edited = remove_exit(blueprint, flow)
     if not target.exits or Shape(edited).incoming[target.id]:
         return edited
@@ -293,7 +293,8 @@ def _end_called(blueprint: Blueprint, label: str, new_id: NewId) -> Node:
     return next(ends, None) or parts.End(kind="end", id=new_id("end"), label=label)
 
 
-def _ends_of(blueprint: Blueprint, flow: Flow) -> tuple[Node, Exit]:
+def exit_of(blueprint: Blueprint, flow: Flow) -> tuple[Node, Exit]:
+    """Return the node and the exit by which a flow leaves, or raise `InvalidInput`."""
     source = blueprint.node(flow.source)
     if (exit := source.exit(flow.exit)) is None:
         raise InvalidInput(_("That path is not in the draft."))

@@ -164,8 +164,7 @@ class _Check:
 
     @cached_property
     def _trapped(self) -> set[str]:
-        ends = [node.id for node in self._setting.blueprint.nodes if node.kind == "end"]
-        stuck = self._shape.reachable - closure(ends, self._shape.predecessors)
+        stuck = self._shape.reachable - closure(self._ends, self._shape.predecessors)
         return loops.one_of_each(self._shape, stuck, self._shape.successors)
 
     @cached_property

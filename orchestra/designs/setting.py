@@ -14,7 +14,7 @@ from orchestra.designs.fields import Fields
 from orchestra.designs.people import Directory
 from orchestra.designs.shape import Shape
 from orchestra.exceptions import NotFound
-from orchestra.models import Design
+from orchestra.models import Design, Release
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,10 @@ class Setting:
         """Read a design's draft, or else `text`. Raise `NotFound` if its toolbox has gone."""
         toolbox = find_toolbox(design.toolbox)
         return cls(design.name, design.tenant, toolbox, parts.read(text or design.draft))
+
+    @classmethod
+    def of_release(cls, release: Release) -> Self:
+        return cls.of(release.design, release.blueprint)
 
     def having(self, blueprint: Blueprint) -> Self:
         return self if blueprint is self.blueprint else replace(self, blueprint=blueprint)

@@ -5,32 +5,20 @@ from typing import Any
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
-from django.urls import reverse
 from django.utils.translation import gettext as _
-from django.views import View
 
 from orchestra import engine
-from orchestra.engine.forms import building
 from orchestra.exceptions import Conflict, InvalidInput
-from orchestra.inbox.base import PageMixin, list_query_string, quote, say, warn
-from orchestra.inbox.handing_over import HandOverForm
+from orchestra.inbox.base import quote, say, warn
+from orchestra.inbox.handing_over import ColleaguePage, HandOverForm
 from orchestra.models import Task
-from orchestra.reading.inbox import colleagues, deciding, rows
 from orchestra.reading.narration import story
 from orchestra.store.database import alias, transact
 from orchestra.words import name_of
 
 
-class AddApprover(PageMixin, View):
-    _refills_its_form = True
-    row: rows.Row
-
-    def get(self, request: HttpRequest, pk: Any) -> HttpResponse:
-        self._find(pk)
-        if self._refill():
-            return self._page(building.without_errors(HandOverForm(request, request.POST)))
-        return self._page(HandOverForm(request))
+class AddApprover(ColleaguePage):
+    template_name = "orchestra/add_approver.html"
 
     def post(self, request: HttpRequest, pk: Any) -> HttpResponse:
         self._find(pk)
@@ -59,11 +47,9 @@ class AddApprover(PageMixin, View):
         return redirect(self._task_url)
 
     def _find(self, pk: Any) -> None:
-        """Set `self.row`, or raise `Http404` if the task is not the user's or takes nobody more."""
-        row = deciding.known_rows(self.request, [pk]).get(pk)
-        if row is None or not row.task._takes_more_approvers:
+        super()._find(pk)
+        if not self.row.task._takes_more_approvers:
             raise Http404
-        self.row = row
 
     def _is_a_repeat(self, to: Any, note: str) -> bool:
         """Say whether the user has added this approver with this note, as by a double click."""
@@ -75,24 +61,6 @@ class AddApprover(PageMixin, View):
         comments = story.events_of(task.instance.root).filter(kind="commented", actor=by)
         return not note or any(event.data["text"] == note for event in comments)
 
-    @property
-    def _task_url(self) -> str:
-        return reverse("orchestra:task", args=[self.row.task.pk]) + list_query_string(self.request)
-
-    def _page(self, form: HandOverForm) -> HttpResponse:
-        """Render the form, or redirect to the task if the user may no longer act on it."""
-        request, task = self.request, self.row.task
-        tasks = rows.tasks_of(request).filter(pk=task.pk)
-        if not tasks._actionable_by(request.user, task.instance.tenant).exists():
-            if form.is_bound:
-                warn(request, _("No approver was added."))
-                quote(request, [note] if (note := form.data.get("note", "").strip()) else [])
-            return redirect(self._task_url)  # Its own page says what has become of it.
-        context = {
-            "row": self.row,
-            "form": form,
-            "task_url": self._task_url,
-            "colleagues": colleagues.suggestions(request),
-            "unsent": self._unsent,
-        }
-        return TemplateResponse(request, "orchestra/add_approver.html", context)
+    def _say_nothing_was_done(self, note: str) -> None:
+        warn(self.request, _("No approver was added."))
+        quote(self.request, [note] if note else [])

@@ -22,7 +22,7 @@ from orchestra.exceptions import Conflict
 from orchestra.inbox.base import PageMixin, list_query_string, rendering_of, say, warn
 from orchestra.models import Task
 from orchestra.models.fields import digest
-from orchestra.reading.inbox import colleagues, rows
+from orchestra.reading.inbox import colleagues, deciding, rows
 from orchestra.reading.narration import story
 from orchestra.store import participants
 from orchestra.store.database import alias, transact
@@ -73,20 +73,60 @@ def _has_handed_over(task: Task, by: Any, to: Any) -> bool:
     return task.assignee_id == to.pk and assignments.exists()
 
 
-class HandOver(PageMixin, View):
+class ColleaguePage(PageMixin, View):
+    """A page on which the user names a colleague for one of their tasks, with a note."""
+
+    template_name: str
+    row: rows.Row
     _refills_its_form = True
 
     def get(self, request: HttpRequest, pk: Any) -> HttpResponse:
-        row = self._find(pk)
+        self._find(pk)
         if self._refill():
-            return self._page(row, building.without_errors(HandOverForm(request, request.POST)))
-        return self._page(row, HandOverForm(request))
+            return self._page(building.without_errors(HandOverForm(request, request.POST)))
+        return self._page(HandOverForm(request))
+
+    def _find(self, pk: Any) -> None:
+        """Set `self.row` to that of a task that is or was the user's, or raise `Http404`."""
+        if (row := deciding.known_rows(self.request, [pk]).get(pk)) is None:
+            raise Http404
+        self.row = row
+
+    @property
+    def _task_url(self) -> str:
+        return reverse("orchestra:task", args=[self.row.task.pk]) + list_query_string(self.request)
+
+    def _page(self, form: HandOverForm) -> HttpResponse:
+        """Render the form, or redirect to the task if the user may no longer act on it."""
+        request, task = self.request, self.row.task
+        tasks = rows.tasks_of(request).filter(pk=task.pk)
+        if not tasks._actionable_by(request.user, task.instance.tenant).exists():
+            if form.is_bound:
+                self._say_nothing_was_done(form.data.get("note", "").strip())
+            return redirect(self._task_url)  # Its own page says what has become of it.
+        context = {
+            "row": self.row,
+            "task": task,
+            "form": form,
+            "task_url": self._task_url,
+            "colleagues": colleagues.suggestions(request),
+            "unsent": self._unsent,
+        }
+        return TemplateResponse(request, self.template_name, context)
+
+    def _say_nothing_was_done(self, note: str) -> None:
+        raise NotImplementedError
+
+
+class HandOver(ColleaguePage):
+    template_name = "orchestra/hand_over.html"
 
     def post(self, request: HttpRequest, pk: Any) -> HttpResponse:
-        row = self._find(pk)
+        self._find(pk)
+        row = self.row
         form = HandOverForm(request, request.POST)
         if not form.is_valid():
-            return self._page(row, form)
+            return self._page(form)
         to = form.cleaned_data["to"]
         note = form.cleaned_data["note"]
         try:
@@ -94,30 +134,14 @@ class HandOver(PageMixin, View):
                 hand_over(row.task, to, note, request.user, rendering_of(request))
         except (Conflict, PermissionDenied):
             # The other post of a double click may have won the race, so the task is read again.
-            if not _has_handed_over(self._find(pk).task, request.user, to):
+            self._find(pk)
+            if not _has_handed_over(self.row.task, request.user, to):
                 form.add_error("to", _("%s may not be given this task.") % name_of(to))
-                return self._page(row, form)
+                return self._page(form)
         parts = {"task": row.label, "what": row.about, "to": name_of(to)}
         say(self.request, _("%(task)s: You handed “%(what)s” to %(to)s.") % parts)
         return redirect(reverse("orchestra:tasks") + list_query_string(request))
 
-    def _find(self, pk: Any) -> rows.Row:
-        """Return the inbox's row for a task that is or was the user's, or raise `Http404`."""
-        tasks = rows.tasks_of(self.request).filter(pk=pk)._known_to(self.request.user)
-        if not (known := list(rows.with_details(tasks))):
-            raise Http404
-        return rows.rows_for(known, rows.lost_to(self.request.user, known))[0]
-
-    def _page(self, row: rows.Row, form: HandOverForm) -> HttpResponse:
-        """Render the form, or redirect to the task if the user may no longer act on it."""
-        task_url = reverse("orchestra:task", args=[row.task.pk]) + list_query_string(self.request)
-        tasks = rows.tasks_of(self.request).filter(pk=row.task.pk)
-        if not tasks._actionable_by(self.request.user, row.task.instance.tenant).exists():
-            if form.is_bound:
-                note = form.data.get("note", "").strip()
-                unsent = " " + _("Your note was not sent: %s") % note if note else ""
-                warn(self.request, _("The task was not handed over.") + unsent)
-            return redirect(task_url)  # Its own page says what has become of it.
-        context = {"row": row, "task": row.task, "form": form, "task_url": task_url}
-        context |= {"colleagues": colleagues.suggestions(self.request), "unsent": self._unsent}
-        return TemplateResponse(self.request, "orchestra/hand_over.html", context)
+    def _say_nothing_was_done(self, note: str) -> None:
+        unsent = " " + _("Your note was not sent: %s") % note if note else ""
+        warn(self.request, _("The task was not handed over.") + unsent)

@@ -5,11 +5,9 @@ If their form needs answers for that outcome, such as a reason, a second page as
 
 from collections import defaultdict
 from contextlib import suppress
-from typing import Any
 from uuid import UUID
 
 from django.core.exceptions import PermissionDenied
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
@@ -25,10 +23,10 @@ from orchestra.inbox import unsent
 from orchestra.inbox.base import PageMixin, list_query_string, quote, say, warn
 from orchestra.inbox.lists import list_context
 from orchestra.models import Task
+from orchestra.reading.commits import NonAtomicMixin
 from orchestra.reading.inbox import deciding, rows
 from orchestra.reading.inbox.deciding import Result
 from orchestra.reading.narration import people
-from orchestra.store.database import alias
 from orchestra.words import listed, merged_choices, quoted
 
 MAX_EXPLAINED = 5
@@ -36,13 +34,8 @@ MAX_EXPLAINED = 5
 ASKED, LATER = "_asked", "_later"
 
 
-class DecideSeveral(PageMixin, View):
+class DecideSeveral(NonAtomicMixin, PageMixin, View):
     _refills_its_form = True
-
-    @classmethod
-    def as_view(cls, **options: Any) -> Any:
-        # Each task commits alone, even under ATOMIC_REQUESTS, so two of these cannot deadlock.
-        return transaction.non_atomic_requests(using=alias())(super().as_view(**options))
 
     def get(self, request: HttpRequest) -> HttpResponse:
         """Redirect to the task list, or show again the page that a lapsed session had posted."""

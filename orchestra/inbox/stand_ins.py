@@ -4,7 +4,7 @@ A stand-in is a colleague who may act on an absent user's tasks. A delegation re
 """
 
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from django import forms
@@ -29,6 +29,7 @@ from orchestra.reading.inbox.delegations import (
     delegations_about,
     past_delegations,
 )
+from orchestra.reading.insight.periods import start_of
 from orchestra.words import day, name_of
 
 
@@ -124,7 +125,7 @@ def _named(user: Any, to: Any, first: date | None, last: date | None) -> str:
 
 
 def _day(given: date | None) -> str:
-    return day(datetime.combine(given, time(), timezone.get_current_timezone())) if given else ""
+    return day(start_of(given)) if given else ""
 
 
 def _shown(delegation: Delegation, me: Any) -> dict[str, Any]:

@@ -22,12 +22,9 @@ class Offer(NamedTuple):
 class Menu:
     def __init__(self, setting: Setting, flow: Flow) -> None:
         self._setting = setting
-        self._source = setting.blueprint.node(flow.source)
-        if (exit := self._source.exit(flow.exit)) is None:
-            raise InvalidInput(_("That path is not in the draft."))
-        self._exit = exit
+        self._source, self._exit = edits.exit_of(setting.blueprint, flow)
         self.after = name_of_node(self._source)
-        self.path = Wording(setting).of_exit(self._source, exit)
+        self.path = Wording(setting).of_exit(self._source, self._exit)
 
     def groups(self) -> Iterator[tuple[str, list[Offer]]]:
         def offers(**explanations: str) -> list[Offer]:

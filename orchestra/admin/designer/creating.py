@@ -17,6 +17,7 @@ from orchestra import tenancy
 from orchestra.admin.base import admin_url
 from orchestra.admin.designer.designs import DesignAdmin
 from orchestra.admin.designer.editing import Editing
+from orchestra.admin.fields import SeveralFilesField
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.toolbox import Toolbox, built_in, toolboxes
 from orchestra.designs import drafts, edits, exports, files
@@ -126,17 +127,12 @@ class CopyForm(OwnedForm):
         return copy.having(original.blueprint.changed(label=label))
 
 
-class _SeveralFiles(forms.FileInput):
-    allow_multiple_selected = True
-
-
 class FilesForm(forms.Form):
     """Takes an exported design, or a BPMN file with its tables and forms."""
 
-    file = forms.Field(
+    file = SeveralFilesField(
         label=_("Files"),
         help_text=_("A BPMN file with its DMN tables and forms, or one exported design."),
-        widget=_SeveralFiles,
         error_messages={"required": _("Choose a file.")},
     )
     process = forms.CharField(

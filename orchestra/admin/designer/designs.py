@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
@@ -12,8 +11,10 @@ from django.utils.module_loading import import_string
 from django.utils.translation import gettext_lazy as _
 
 from orchestra import tenancy
+from orchestra.admin import badges
 from orchestra.admin.base import ReadOnlyAdmin
 from orchestra.models import Design
+from orchestra.reading.commits import non_atomic
 from orchestra.store.database import alias
 
 # Each page's route, the name of its URL, and its view. A view takes the admin and the request.
@@ -95,8 +96,7 @@ class DesignAdmin(ReadOnlyAdmin):
             page = import_string(f"orchestra.admin.designer.{name}")
             return page(self, request, **arguments)  # type: ignore[no-any-return]
 
-        # A page reports what its verb did, which is known only once the verb has committed.
-        return transaction.non_atomic_requests(using=alias())(self.admin_site.admin_view(view))
+        return non_atomic(self.admin_site.admin_view(view))
 
     @admin.display(description=_("design"), ordering="name")
     def title(self, design: Design) -> str:
@@ -108,8 +108,7 @@ class DesignAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("status"))
     def state(self, design: Design) -> str:
-        tint, words = status_of(design)
-        return format_html('<span class="orchestra-status {}">{}</span>', tint, words)
+        return badges.draw(*status_of(design))
 
 
 def owns(request: HttpRequest, design: Design) -> bool:

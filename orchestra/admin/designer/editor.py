@@ -13,7 +13,7 @@ from orchestra.admin.designer.editing import Editing
 from orchestra.admin.designer.panels import Panel, digest_of
 from orchestra.admin.designer.uploaded import panel_for
 from orchestra.core.diagram import Marks
-from orchestra.designs import drafts, edits, problems
+from orchestra.designs import edits, problems
 from orchestra.designs.drawing import Drawing
 from orchestra.designs.problems import Problem
 from orchestra.designs.shape import Flow
@@ -53,7 +53,7 @@ class _Editor:
         editing = self._editing
         blueprint = editing.setting.blueprint
         if action in ("undo", "redo"):
-            drafts.undo(editing.design, editing.author, redo=action == "redo")
+            editing.undo(redo=action == "redo")
             return "" if self._exit else self._node_id
         node = blueprint.node(self._node_id)
         if blueprint.upload and (self._exit or action == "remove"):
@@ -88,8 +88,6 @@ class _Editor:
                 if one.kind != "merge"
             ],
         }
-        if editing.may_edit:
-            context["can_undo"], context["can_redo"] = drafts.can_undo_and_redo(editing.design)
         if flow and editing.may_edit and not is_uploaded:
             context["menu"] = adding.Menu(setting, flow)
         elif node:
@@ -104,7 +102,7 @@ class _Editor:
         node = editing.setting.shape.nodes[self._node_id]
         posted = self._request.POST
         was_typed = bool(editing.error) and posted.get("shown") == digest_of(node)
-        if was_typed and posted.get("revision") != str(editing.design.revision):
+        if was_typed and editing.is_stale:
             editing.error += " " + _("This step is as it was, so you can save it again.")
         return panel_for(editing, node, posted if was_typed else None)
 

@@ -13,7 +13,7 @@ from orchestra.admin.designer.editing import Editing
 from orchestra.admin.designer.panels import digest_of
 from orchestra.admin.designer.question_panel import QuestionPanel
 from orchestra.designs import blueprint as parts
-from orchestra.designs import drafts, forms, problems
+from orchestra.designs import forms, problems
 from orchestra.designs.wording import name_of_node
 from orchestra.engine.forms import building
 from orchestra.exceptions import Conflict, InvalidInput
@@ -46,7 +46,7 @@ def _post(editing: Editing, id: str) -> HttpResponse | None:
     try:
         editing.check_revision()
         if action in ("undo", "redo"):
-            drafts.undo(editing.design, editing.author, redo=action == "redo")
+            editing.undo(redo=action == "redo")
             return editing.redirect("form", id)
         if (node := _node_with_a_form(editing, id)) is None:
             raise Http404
@@ -64,24 +64,19 @@ def _show(editing: Editing, id: str) -> HttpResponse:
     if (node := _node_with_a_form(editing, id)) is None:  # An undo may have taken the step away.
         return editing.page("form_gone", "change") if editing.error else editing.redirect()
     was_typed = bool(editing.error) and request.POST.get("shown") == digest_of(node)
-    if was_typed and request.POST.get("revision") != str(editing.design.revision):
+    if was_typed and editing.is_stale:
         editing.error += " " + _("This form is as it was, so you can save it again.")
     posted = request.POST if was_typed else None
     panel = QuestionPanel(editing, node, posted, request.GET.get("question", ""))
+    found = problems.with_fields(setting) if editing.is_own else []
     context: dict[str, Any] = {
         "node": node,
         "step": name_of_node(node),
         "panel": panel,
         "back": editing.url(node=id),
         "preview": editing.url("form", id, preview=editing.design.revision),
-        "problems": [
-            (name_of_node(setting.shape.nodes[one.node]), editing.url(node=one.node), one)
-            for one in (problems.with_fields(setting) if editing.is_own else ())
-            if one.node != id
-        ],
+        "problems": editing.with_links(one for one in found if one.node != id),
     }
-    if editing.may_edit:
-        context["can_undo"], context["can_redo"] = drafts.can_undo_and_redo(editing.design)
     return editing.page("form", "change", **context)
 
 

@@ -100,10 +100,6 @@ class Panel(forms.Form):
         self.on_save_set(name, given.read)
         return given
 
-    def input_of(self, form: forms.BaseForm, name: str) -> Input:
-        """Show a field of another form, which the caller reads."""
-        return Input(form, name)
-
     def on_save(self, edit: Edit, *, is_first: bool = False) -> None:
         self._edits.insert(0 if is_first else len(self._edits), edit)
 
@@ -170,9 +166,11 @@ def checkbox(label: str, help_text: str = "", *, saves: bool = False) -> forms.F
     return forms.BooleanField(label=label, help_text=help_text, required=False, widget=widget)
 
 
-def text(label: str, limit: int, help_text: str = "", **attributes: Any) -> forms.Field:
-    """Make an optional field of text. With `rows`, it takes several lines."""
+def text(
+    label: str, limit: int, help_text: str = "", *, required: bool = False, **attributes: Any
+) -> forms.Field:
+    """Make a field of text. With `rows`, it takes several lines."""
     widget = forms.Textarea(attributes) if "rows" in attributes else forms.TextInput(attributes)
     return forms.CharField(
-        label=label, max_length=limit, help_text=help_text, required=False, widget=widget
+        label=label, max_length=limit, help_text=help_text, required=required, widget=widget
     )

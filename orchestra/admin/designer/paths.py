@@ -49,8 +49,7 @@ def add_outcomes(panel: Panel) -> None:
         section.row(Words(_("It has one button, “Done”. With outcomes, each has its own path.")))
     for number, exit in enumerate(outcomes, 1):
         flow = Flow(node.id, exit.name)
-        field = text(_("Outcome %d") % number, MAX_LABEL)
-        field.required = True
+        field = text(_("Outcome %d") % number, MAX_LABEL, required=True)
         label = panel.input(
             f"outcome_{number}", field, exit.label or exit.outcome, hides_label=True
         )

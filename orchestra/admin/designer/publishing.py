@@ -17,7 +17,6 @@ from orchestra.core.diagram import Marks
 from orchestra.designs import difference, problems
 from orchestra.designs.drawing import Drawing
 from orchestra.designs.setting import Setting
-from orchestra.designs.wording import name_of_node
 from orchestra.engine.trials import saved
 from orchestra.exceptions import Conflict, InvalidInput, OrchestraError
 from orchestra.models import Instance, Release
@@ -30,7 +29,7 @@ MAX_VERSIONS_MOVED = 50  # Their keys go into the address of the list of instanc
 def page(admin: DesignAdmin, request: HttpRequest, id: UUID) -> HttpResponse:
     """Show what publishing the draft would change, and publish it."""
     editing = Editing(admin, request, id)
-    if not (editing.may_edit or editing.may_publish):
+    if not editing.may_try:
         raise PermissionDenied
     if request.method == "POST":
         editing.require("publish")
@@ -49,14 +48,13 @@ def page(admin: DesignAdmin, request: HttpRequest, id: UUID) -> HttpResponse:
             admin.message_user(request, text % release.number, "success")
             return editing.redirect("releases")
     setting = editing.setting
-    nodes = setting.shape.nodes
     found = problems.of(setting)
     active = _what_is_in_use(editing)
     has_errors = any(problem.is_error for problem in found)
     return editing.page(
         "publish",
         "publish",
-        problems=[(name_of_node(nodes[p.node]), editing.url(node=p.node), p) for p in found],
+        problems=editing.with_links(found),
         has_errors=has_errors,
         verdicts=[] if has_errors else saved.run_all(editing.design, setting),
         is_first=active is None,

@@ -135,8 +135,7 @@ class QuestionPanel(Panel):
             settings[name] = given.read
             return given
 
-        label = text(_("Question") if len(place) == 1 else _("Column"), MAX_LABEL)
-        label.required = True
+        label = text(_("Question") if len(place) == 1 else _("Column"), MAX_LABEL, required=True)
         kind = select(_("Kind of answer"), _kinds(is_a_column=len(place) > 1), saves=True)
         first.row(ask("label", label), ask("kind", kind))
         needed = _("Needs at least one row") if question.kind == "list" else _("Must be answered")
@@ -174,8 +173,7 @@ class QuestionPanel(Panel):
         if question.options:
             section.row(Words(_("Options"), "heading"))
         for at, option in enumerate(question.options):
-            label = text(_("Option %d") % (at + 1), MAX_LABEL)
-            label.required = True
+            label = text(_("Option %d") % (at + 1), MAX_LABEL, required=True)
             inputs[option.value] = self.input(f"option_{at}", label, option.label, hides_label=True)
             up, remove = (
                 self._of_the_form(partial(edit, place=place, at=at))

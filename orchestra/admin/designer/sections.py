@@ -11,7 +11,16 @@ from django.utils.translation import ngettext, pgettext
 
 from orchestra.admin.designer import paths
 from orchestra.admin.designer.editing import Editing
-from orchestra.admin.designer.panels import Link, Panel, Section, Words, checkbox, select, text
+from orchestra.admin.designer.panels import (
+    Input,
+    Link,
+    Panel,
+    Section,
+    Words,
+    checkbox,
+    select,
+    text,
+)
 from orchestra.admin.designer.picking import add_picker
 from orchestra.admin.designer.rows import as_stored, value_field
 from orchestra.admin.designer.times import time_inputs
@@ -36,7 +45,7 @@ def panel_for(editing: Editing, node: Node, data: Any) -> Panel:
     panel = Panel(editing, node, data)
     first = panel.section()
     if not isinstance(node, parts.Start | parts.Merge | parts.Join):
-        first.row(panel.setting_input("label", _required(text(_("Name"), MAX_LABEL))))
+        first.row(panel.setting_input("label", text(_("Name"), MAX_LABEL, required=True)))
     if fill := _KINDS.get(node.kind):
         fill(panel, first)
     paths.add_sections(panel)
@@ -44,14 +53,9 @@ def panel_for(editing: Editing, node: Node, data: Any) -> Panel:
     return panel
 
 
-def _required(field: django_forms.Field) -> django_forms.Field:
-    field.required = True
-    return field
-
-
 def fill_the_start(panel: Panel, first: Section) -> None:
     node, setting = panel.setting.blueprint.start, panel.setting
-    name = _required(text(_("Name of the workflow"), MAX_LABEL))
+    name = text(_("Name of the workflow"), MAX_LABEL, required=True)
     label = panel.input("title", name, setting.blueprint.label)
     panel.on_save(lambda blueprint: blueprint.changed(label=label.value))
     first.row(label)
@@ -122,8 +126,7 @@ def _for_people(panel: Panel, first: Section) -> None:
         again = checkbox(_("Show the request’s own form, to be corrected"), saves=True)
         asking.row(panel.setting_input("corrects", again))
         if has_questions and not corrects:
-            private = checkbox(_("Keep the answers from others who take part"))
-            asking.row(panel.setting_input("is_private", private))
+            add_privacy(panel, asking)
     timing = panel.section(
         pgettext("duration", "Time"), is_folded=not (node.due or node.reminder or node.timeout)
     )
@@ -236,7 +239,7 @@ def add_settings_of_the_tool(panel: Panel, first: Section) -> None:
         form.full_clean()
     for name, field in form.fields.items():
         field.widget.attrs["disabled"] = not panel.editing.may_edit
-        first.row(panel.input_of(form, name))
+        first.row(Input(form, name))
     # A widget may have several inputs, whose names begin with that of its field.
     known = tuple(form.add_prefix(name) for name in form.fields)
     kept = {
@@ -273,10 +276,19 @@ def _more(panel: Panel) -> None:
         repeats = select(_("Repeat it for each item of"), choices, saves=True, required=False)
         section.row(panel.setting_input("each", repeats))
     paths.add_side_exits(panel, section)
-    if isinstance(node, parts.Waiting):
+    add_withdrawable(panel, section)
+    section.row(panel.setting_input("stage", stage_field(panel)))
+
+
+def add_withdrawable(panel: Panel, section: Section) -> None:
+    if isinstance(panel.node, parts.Waiting):
         may = checkbox(_("The requester may withdraw the request while it is here"))
         section.row(panel.setting_input("withdrawable", may))
-    section.row(panel.setting_input("stage", stage_field(panel)))
+
+
+def add_privacy(panel: Panel, section: Section) -> None:
+    private = checkbox(_("Keep the answers from others who take part"))
+    section.row(panel.setting_input("is_private", private))
 
 
 def stage_field(panel: Panel) -> django_forms.Field:

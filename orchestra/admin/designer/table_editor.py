@@ -10,7 +10,7 @@ from orchestra.admin.designer.designs import DesignAdmin
 from orchestra.admin.designer.editing import Editing
 from orchestra.admin.designer.table_sheet import Sheet, typed_rows
 from orchestra.designs import blueprint as parts
-from orchestra.designs import drafts, edits, tables
+from orchestra.designs import edits, tables
 from orchestra.designs.roster import MAX_LISTED, told_apart
 from orchestra.designs.tables import flaws, storage
 from orchestra.designs.tables.cells import Cells
@@ -51,8 +51,7 @@ class _TableEditor:
             if (sheet := self._sheet()) is None:
                 raise Http404
             if action in ("undo", "redo"):
-                drafts.undo(editing.design, editing.author, redo=action == "redo")
-                editing.setting = editing.setting.of(editing.design)
+                editing.undo(redo=action == "redo")
             else:
                 self._save(sheet, sheet.apply(self._posted, action))
         except (Conflict, InvalidInput) as error:
@@ -85,14 +84,12 @@ class _TableEditor:
             context["kept"] = self._posted
             if sheet and self._posted["shown"] == digest(sheet.node.dmn):
                 sheet.take(self._posted)
-                if self._posted.get("revision") != str(editing.design.revision):
+                if editing.is_stale:
                     editing.error += " " + _("This table is as it was, so you can save it again.")
             else:
                 context["rescued"] = typed_rows(self._posted)
         if sheet:
             context |= self._of_the_table(sheet)
-        if editing.may_edit:
-            context["can_undo"], context["can_redo"] = drafts.can_undo_and_redo(editing.design)
         return editing.page("table", "change", **context)
 
     def _of_the_table(self, sheet: Sheet) -> dict[str, Any]:

@@ -21,7 +21,6 @@ from orchestra.core.diagram import Marks
 from orchestra.designs import problems
 from orchestra.designs.blueprint import START
 from orchestra.designs.drawing import Drawing
-from orchestra.designs.wording import name_of_node
 from orchestra.engine.trials import saved
 from orchestra.engine.trials.player import REFUSALS, Player, playing, reason_for
 from orchestra.engine.trials.prompts import Ending
@@ -36,7 +35,7 @@ from orchestra.store.database import alias, transact
 def page(admin: DesignAdmin, request: HttpRequest, id: UUID) -> HttpResponse:
     """Show a trial. `?trial=` opens a saved one."""
     editing = Editing(admin, request, id)
-    if not (editing.may_edit or editing.may_publish):
+    if not editing.may_try:
         raise PermissionDenied
     return _TryingPage(editing).respond()
 
@@ -55,11 +54,9 @@ class _TryingPage:
         if self._action == "delete":
             return self._delete()
         context: dict[str, Any] = {"marks": Marks(chosen=START)}
-        nodes = self._setting.shape.nodes
         if errors := [one for one in problems.of(self._setting) if one.is_error]:
-            links = [(name_of_node(nodes[e.node]), editing.url(node=e.node), e) for e in errors]
             flags = {error.node: "problems" for error in errors}
-            context = {"problems": links, "marks": Marks(flags=flags)}
+            context = {"problems": editing.with_links(errors), "marks": Marks(flags=flags)}
         else:
             with playing(self._setting) as player:
                 context |= self._play(player)

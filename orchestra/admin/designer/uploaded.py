@@ -7,7 +7,7 @@ from django.utils.translation import pgettext
 
 from orchestra.admin.designer import sections
 from orchestra.admin.designer.editing import Editing
-from orchestra.admin.designer.panels import Link, Panel, Section, Words, checkbox, select, text
+from orchestra.admin.designer.panels import Link, Panel, Section, Words, select, text
 from orchestra.admin.designer.picking import add_picker
 from orchestra.admin.designer.times import time_inputs
 from orchestra.core.expressions import untagged
@@ -43,9 +43,7 @@ def panel_for(editing: Editing, node: Node, data: Any) -> Panel:
         first.row(Words(_("It runs the workflow “%s”.") % node.workflow))
     _paths(panel)
     more = panel.section(_("More"), is_folded=not node.stage)
-    if isinstance(node, parts.Waiting):
-        may = checkbox(_("The requester may withdraw the request while it is here"))
-        more.row(panel.setting_input("withdrawable", may))
+    sections.add_withdrawable(panel, more)
     if node.id in built.as_read:
         more.row(panel.setting_input("stage", sections.stage_field(panel)))
     return panel
@@ -71,8 +69,7 @@ def _task(panel: Panel, first: Section, node: parts.Task, built: UploadAssembly)
     else:
         sections.add_form_summary(panel, asking)
     if has_a_form:
-        private = checkbox(_("Keep the answers from others who take part"))
-        asking.row(panel.setting_input("is_private", private))
+        sections.add_privacy(panel, asking)
     due_at = raw.get("due_at")
     timing = panel.section(
         pgettext("duration", "Time"), is_folded=not (node.due or node.reminder or due_at)

@@ -120,7 +120,7 @@ def _check_values(using: str, id: UUID, graph: Graph, renames: Mapping[str, str]
     releases = {one.version_id: one for one in stored.filter(version__in=[graph.version, *earlier])}
 
     def position(version: str, at: set[str]) -> migrating.Position:
-        setting = Setting.of(releases[version].design, releases[version].blueprint)
+        setting = Setting.of_release(releases[version])
         return migrating.Position(setting, versions.load(using, version), at)
 
     are_known = all(one in releases and catalogue.designs.definition(one) for one in earlier)

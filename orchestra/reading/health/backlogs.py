@@ -43,7 +43,7 @@ def of(due: QuerySet[Token]) -> list[Backlog]:
     for queue, prefix, count, since in groups.annotate(Count("pk"), Min("due_at")):
         notes = TokenNotes({})
         if prefix and (partitions.is_external(prefix) or partitions.is_limited(prefix)):
-            notes = _notes_of_any(due.filter(line__range=(prefix, prefix + partitions.END)))
+            notes = _notes_of_any(due.filter(_partitions_under(prefix)))
         for kind, name in _names(queue, notes):
             backlog = backlogs.setdefault((kind, name), Backlog(kind, name, since))
             backlog.count += count
@@ -56,8 +56,7 @@ def jobs_in(using: str, kind: str, name: str) -> QuerySet[Token]:
     if kind == "queue":
         return leases.due_here(using).filter(queue=name)
     if kind == "topic":
-        prefix = partitions.topic_part(name)
-        return leases.due(using).filter(line__range=(prefix, prefix + partitions.END))
+        return leases.due(using).filter(_partitions_under(partitions.topic_part(name)))
     if kind == "limit":
         digits = Substr("line", partitions.PRIORITY + 1, partitions.LIMIT - partitions.PRIORITY)
         return leases.due(using).filter(Exact(digits, partitions.limit_part(name)))
@@ -84,8 +83,8 @@ def neglected(using: str, longer_than: timedelta) -> list[Backlog]:
             # A busy limit explains the wait only if a worker was polling this job's queue when the
             # limit last allowed a lease. Otherwise other queues' jobs will keep using up the limit.
             # Each lease sets `expires_at` to one `per` after the lease was taken.
-            last_claim = min(usage.expires_at - limit["per"], timezone.now())
-            if is_in_use and is_served(using, queue, notes.topic, last_claim - longer_than):
+            last_lease = min(usage.expires_at - limit["per"], timezone.now())
+            if is_in_use and is_served(using, queue, notes.topic, last_lease - longer_than):
                 continue
         kind, name = _names(queue, notes)[0]
         backlog = backlogs.setdefault((kind, name), Backlog(kind, name, since))
@@ -102,10 +101,14 @@ def is_served(using: str, queue: str, topic: str | None, since: datetime) -> boo
         return True
     running = figures.running_jobs(using)
     if topic:
-        prefix = partitions.topic_part(topic)
-        return running.filter(line__range=(prefix, prefix + partitions.END)).exists()
+        return running.filter(_partitions_under(partitions.topic_part(topic))).exists()
     # These are the partitions with no topic, which the site's own workers serve.
     return running.filter(Q(line=None) | Q(line__lt=partitions.EXTERNAL), queue=queue).exists()
+
+
+def _partitions_under(prefix: str) -> Q:
+    """Match the jobs whose partition's name begins with `prefix`, as a range that is indexed."""
+    return Q(line__range=(prefix, prefix + partitions.END))
 
 
 def _notes_of_any(jobs: QuerySet[Token]) -> TokenNotes:

@@ -55,7 +55,7 @@ def function_at(version: WorkflowVersion, node: str, role: str) -> str:
     from orchestra.designs.setting import Setting  # noqa: PLC0415
 
     release = _releases(version._state.db).get(version=version)
-    return needs.function_at(Setting.of(release.design, release.blueprint), node, role)
+    return needs.function_at(Setting.of_release(release), node, role)
 
 
 def _lacks_of(release: Release) -> Iterator[str]:
@@ -65,7 +65,7 @@ def _lacks_of(release: Release) -> Iterator[str]:
     if (definition := catalogue.designs.definition(release.version_id)) is None:
         yield why_undefined(release.version)
         return
-    setting = Setting.of(release.design, release.blueprint)
+    setting = Setting.of_release(release)
     for node, role in needed(release.version.document):
         if binding(definition.graph, node, role) is None:
             yield needs.function_at(setting, node, role)

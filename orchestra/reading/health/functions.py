@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from django.db.models import Exists, OuterRef
-
 from orchestra.core.kernel.host import TokenFilter
 from orchestra.core.kernel.state import TokenState
 from orchestra.engine.functions import driver
-from orchestra.models import Instance, WorkflowVersion
+from orchestra.models import Instance
+from orchestra.reading.health.handlers import versions_in_use
 from orchestra.store import loading, versions
 from orchestra.store.database import chunks
 
@@ -32,10 +31,7 @@ def differing(using: str) -> Iterator[str]:
 def _at_work(using: str) -> Iterator[TokenState]:
     """Yield the token of each function that has begun and has not ended."""
     live = Instance.objects.using(using).live()
-    in_use = WorkflowVersion.objects.using(using).filter(
-        Exists(live.filter(version=OuterRef("pk")))
-    )
-    for version in in_use.order_by("name", "number").values_list("pk", flat=True):
+    for version in versions_in_use(using).values_list("pk", flat=True):
         graph = versions.load_if_readable(using, version)
         if graph is None or not graph.has_functions:
             continue

@@ -22,7 +22,7 @@ from orchestra.reading.health import designs
 from orchestra.store import versions
 
 
-def _versions_in_use(using: str) -> QuerySet[WorkflowVersion]:
+def versions_in_use(using: str) -> QuerySet[WorkflowVersion]:
     live = Instance.objects.live().filter(version=OuterRef("pk"))
     return WorkflowVersion.objects.using(using).filter(Exists(live)).order_by("name", "number")
 
@@ -34,7 +34,7 @@ def doubtful(using: str) -> Iterator[str]:
     id serves every version that has the id, though it may have been meant for only one. The warning
     is given if the old node also matches a node of today's code that has another function.
     """
-    for version in _versions_in_use(using):
+    for version in versions_in_use(using):
         with suppress(Fault):
             graph = versions.load(using, version.pk)
             for node, role in needed(version.document):
@@ -47,7 +47,7 @@ def doubtful(using: str) -> Iterator[str]:
 
 def missing(using: str) -> Iterator[str]:
     """Yield an error for each handler, or called workflow, that live instances need and lack."""
-    for version in _versions_in_use(using):
+    for version in versions_in_use(using):
         try:
             graph = versions.read(version)
         except Fault as fault:

@@ -137,7 +137,7 @@ class Overview:
 
     def defined(self) -> list[str]:
         """List the names of the workflows in code. A tenant sees only those that it has used."""
-        if tenancy.tenant_of(self._request) == tenancy.ALL:
+        if self.sees_all_tenants():
             return catalogue.names_in_code()
         used = versions_of(self._request).values_list("name", flat=True)
         return sorted(set(catalogue.names_in_code()) & set(used))
@@ -198,7 +198,7 @@ class Overview:
 
     def sweeps(self) -> list[tuple[Sweep, bool]]:
         """Pair each sweep with whether it is stale."""
-        if tenancy.tenant_of(self._request) != tenancy.ALL:
+        if not self.sees_all_tenants():
             return []  # Their counts and errors are about every tenant.
         stored = Sweep.objects.using(alias()).in_bulk()
         ages = figures.sweep_ages(alias())

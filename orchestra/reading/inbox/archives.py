@@ -6,14 +6,13 @@ shows it.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Any
 
 from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import OuterRef, QuerySet, Subquery
-from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import pgettext_lazy
 
@@ -21,10 +20,11 @@ from orchestra import tenancy
 from orchestra.models import Event, Instance, Task, eligibility, presentation
 from orchestra.reading.inbox import rows
 from orchestra.reading.inbox.paging import MAX_SEARCHED, Page, matches, page_of
+from orchestra.reading.insight.periods import start_of
 from orchestra.reading.narration import people, subjects
 from orchestra.reading.narration.standing import Standing, standings
 from orchestra.store.database import alias
-from orchestra.words import merged_choices, name_of, spoken
+from orchestra.words import merged_choices, spoken
 
 NO_OUTCOME = "-"  # As a filter, it keeps the tasks that were completed with no outcome.
 # The start and the end of any of these days can be converted to UTC.
@@ -149,17 +149,13 @@ class Decisions(Archive):
         if self.outcome:
             tasks = tasks.filter(outcome=self._stored_outcome)
         if since := self.days.cleaned_data["since"]:
-            tasks = tasks.filter(completed_at__gte=_start_of(since))
+            tasks = tasks.filter(completed_at__gte=start_of(since))
         if until := self.days.cleaned_data["until"]:
-            tasks = tasks.filter(completed_at__lt=_start_of(until + timedelta(days=1)))
+            tasks = tasks.filter(completed_at__lt=start_of(until + timedelta(days=1)))
         return tasks
 
     def _search(self, tasks: list[Any]) -> list[Any]:
         return [row.task for row in rows.decided_rows_for(tasks) if row.matches(self.query)]
-
-
-def _start_of(day: date) -> datetime:
-    return datetime.combine(day, time.min, timezone.get_current_timezone())
 
 
 class Requests(Archive):
@@ -210,7 +206,7 @@ def _last_commenters(instance_ids: list[Any], user: Any) -> dict[Any, str]:
     ids = requests.annotate(last=Subquery(comments.values("pk")[:1])).values_list("last", flat=True)
     last = Event.objects.using(alias()).filter(pk__in=[id for id in ids if id is not None])
     return {
-        event.instance_id: name_of(event.actor) if event.actor else event.actor_name
+        event.instance_id: people.actor_of(event)
         for event in last.select_related("actor").defer("data")
         if event.actor_id != user.pk
     }

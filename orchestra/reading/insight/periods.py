@@ -12,6 +12,10 @@ LATEST = date(2999, 12, 31)
 MAX_LENGTH = timedelta(days=3_660)
 
 
+def start_of(day: date) -> datetime:
+    return datetime.combine(day, time(), timezone.get_current_timezone())
+
+
 @dataclass(frozen=True)
 class Period:
     first: date
@@ -40,12 +44,12 @@ class Period:
 
     @property
     def start(self) -> datetime:
-        return datetime.combine(self.first, time(), timezone.get_current_timezone())
+        return start_of(self.first)
 
     @property
     def end(self) -> datetime:
         """The first moment after the period's last day."""
-        return datetime.combine(self.last + DAY, time(), timezone.get_current_timezone())
+        return start_of(self.last + DAY)
 
     @property
     def unit(self) -> Literal["day", "week", "month"]:

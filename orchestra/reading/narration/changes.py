@@ -114,7 +114,7 @@ def _between_releases(old: Side, new: Side) -> list[Change]:
 
     rows = Release.objects.using(alias()).select_related("design")
     releases = (rows.get(version=version) for version in versions)
-    was, now = (Setting.of(release.design, release.blueprint) for release in releases)
+    was, now = (Setting.of_release(release) for release in releases)
     found = []
     for node, kind, text in of_designs.between(was, now):
         setting, texts = (was, (text, "")) if kind == "removed" else (now, ("", text))

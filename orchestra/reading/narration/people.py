@@ -94,6 +94,11 @@ def completer(task: Task, names: Names) -> str:
     return names.get(str(task.completed_by_id)) or names.get(str(task.pk)) or _("The system")
 
 
+def actor_of(event: Event) -> str:
+    """Name who caused an event, even if that user has been deleted, or return "" if nobody did."""
+    return name_of(event.actor) if event.actor else event.actor_name
+
+
 def last_with(task: Task, names: Names) -> str:
     """Name whoever had a task last: its completer, or else its holder or its candidates."""
     if task.completed_at:
@@ -140,6 +145,11 @@ def decided_at(moment: datetime, outcome: str | None, label: str, who: str | Non
     clause = decision(who, outcome, what, label) if who else own_decision(outcome, what, label)
     # Translators: Such as "Ada approved this" and "at 09:30".
     return _("%(decision)s %(when)s.") % {"decision": clause, "when": clock_time(moment)}
+
+
+def outcome_of(task: Task) -> str:
+    """Return the words on the button with which a task was answered, or "" for no outcome."""
+    return task._outcome_label or spoken(task.outcome)
 
 
 def past_tense(outcome: str, label: str = "") -> str:

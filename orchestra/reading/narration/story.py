@@ -29,7 +29,7 @@ from orchestra.reading.narration.past_versions import PastVersions
 from orchestra.store import participants, versions
 from orchestra.store.database import alias
 from orchestra.store.files import Reference
-from orchestra.words import clock_time, in_words, listed, name_of, quoted, spoken
+from orchestra.words import clock_time, in_words, listed, quoted, spoken
 
 EVENTS_A_PAGE = 300
 MAX_QUOTED = 10
@@ -432,7 +432,7 @@ class _Narrator:
 
     def _who(self, event: Event) -> str:
         """Name an event's actor, and the absent user too if the actor was a stand-in."""
-        name = name_of(event.actor) if event.actor else event.actor_name or _("The system")
+        name = people.actor_of(event) or _("The system")
         if "on_behalf_of" not in event.data:
             return name
         other = self._names.get(str(event.data["on_behalf_of_id"]), event.data["on_behalf_of"])

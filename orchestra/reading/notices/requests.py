@@ -7,10 +7,9 @@ from django.utils.text import Truncator
 
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.facts.descriptions import fill_in
-from orchestra.reading.narration import standing, story
+from orchestra.reading.narration import people, standing, story
 from orchestra.reading.notices.base import Context, News, about, url_of
 from orchestra.store import news, participants, recipients
-from orchestra.words import name_of
 
 MAX_HEADLINE = 120
 
@@ -24,7 +23,7 @@ class Comment(News):
     def context(self) -> Context:
         event = self.event
         return about(self.instance) | {
-            "author": name_of(event.actor) if event.actor else event.actor_name,
+            "author": people.actor_of(event),
             "text": event.data["text"],
             "files": len(event.data["files"]),
             "url": url_of("orchestra:request", self.instance.pk),
