@@ -22,7 +22,7 @@ from orchestra.engine.verbs import requests
 from orchestra.engine.verbs.comments import MAX_TEXT
 from orchestra.exceptions import Conflict
 from orchestra.models import Instance
-from orchestra.reading.inbox import archives, startable, threads
+from orchestra.reading.inbox import archives, request_details, startable
 from orchestra.reading.narration import outlook, story, subjects
 from orchestra.reading.narration.answers import Attachment
 from orchestra.reading.narration.standing import Standing, standings
@@ -146,12 +146,12 @@ class RequestRoute(Route):
         """Respond with a request in full. `before` chooses an earlier page of its story."""
         user = self.request.user
         # `AttachmentOut.get_url` reads `shown`, to put the request's id in each file's URL.
-        self.shown = instance = threads.find(self.request, id)
+        self.shown = instance = request_details.find(self.request, id)
         [standing] = standings([instance], user, instance.tenant)
         told = story.story_of(instance, user, before)
         in_full = {
             "may_withdraw": requests.may_withdraw(instance, user),
-            "details": threads.details_of(instance, user),
+            "details": request_details.details_of(instance, user),
             "stages": outlook.stages(instance),
             "story": told.entries,
             "earlier": told.earlier,
@@ -169,14 +169,14 @@ class OneRequest(RequestRoute):
 
 
 class Comment(RequestRoute):
-    """Add to a request's thread. To attach `files`, post it as multipart."""
+    """Add to a request's story. To attach `files`, post it as multipart."""
 
     takes = CommentIn
     creates = True
     parser_classes = [JSONParser, MultiPartParser]
 
     def post(self, request: Request, id: Any) -> Response:
-        instance = threads.find(request, id)
+        instance = request_details.find(request, id)
         key = request.headers.get("Idempotency-Key")
         engine.comment(instance, **{"text": "", **self.body_arguments()}, idempotency_key=key)
         return self.show(id)
@@ -186,7 +186,7 @@ class Withdraw(RequestRoute):
     """Withdraw a request that you have made."""
 
     def post(self, request: Request, id: Any) -> Response:
-        instance = threads.find(request, id)
+        instance = request_details.find(request, id)
         requests.withdraw(instance, request.user, self.body_arguments().get("reason", ""))
         return self.show(id)
 
@@ -197,7 +197,9 @@ class File(RequestRoute):
     gives_a_file = True
 
     def get(self, request: Request, id: Any, event: int, number: int) -> HttpResponseBase:
-        return threads.download(threads.find(request, id), request.user, event, number)
+        return request_details.download(
+            request_details.find(request, id), request.user, event, number
+        )
 
 
 class StartForms(Route):

@@ -31,7 +31,7 @@ from orchestra.engine.forms.starting_values import Partial
 from orchestra.engine.verbs.completing import complete_untrusted
 from orchestra.engine.verbs.tasks import keep_typing
 from orchestra.models import Task
-from orchestra.reading.inbox import colleagues, rows, threads
+from orchestra.reading.inbox import colleagues, request_details, rows
 from orchestra.reading.narration import answers, people
 from orchestra.reading.narration.subjects import shown_item
 
@@ -163,7 +163,7 @@ class TaskInFull(TaskOut):
         is_decided = _is_own_decision(task, self.context)
         [row] = rows.decided_rows_for([task]) if is_decided else rows.rows_for([task], lost)
         self.context["rows"] = {task: replace(row, revision=revision)}
-        self._facts = {} if lost else threads.values_of_facts(task, user)
+        self._facts = {} if lost else request_details.values_of_facts(task, user)
         self._form: Any = None if lost else engine.task_form(task, user=user)
         return super().to_representation(task)
 

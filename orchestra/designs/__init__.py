@@ -10,7 +10,7 @@ forms       the forms that an author builds, which are Camunda Forms, and `quest
             `form_edits` and `form_checks`
 tables      the decision tables that an author fills in, which are DMN
 assembly    turning a blueprint into a definition, by way of `building`
-problems    what an author must or should put right, and `faults` for what uploads share
+problems    what an author must or should put right, and `shared_checks` for what uploads share
 wording     a node's settings in words, and `difference` for what a draft changes
 migrating   whether a live request has the values that another release needs
 drawing     the diagram, as its author sees it

@@ -27,22 +27,22 @@ _NEVER_EVALUATED = ("conditional", "properties", "values", "components")
 _FROM_VARIABLES = ("valuesKey", "valuesExpression")
 
 
-class Fault(NamedTuple):
-    place: Place  # Empty for a fault of the whole form.
+class FormProblem(NamedTuple):
+    place: Place  # Empty for a problem of the whole form.
     text: str
     is_error: bool = True
 
 
-def of(setting: Setting, node: Node) -> Iterator[Fault]:
+def of(setting: Setting, node: Node) -> Iterator[FormProblem]:
     if not (form := getattr(node, "form", None)):
         return
     file = forms.read(form)
-    yield from (Fault((), text) for text in file.problems)
+    yield from (FormProblem((), text) for text in file.problems)
     if "components" not in form or "editorJson" in form:
-        yield Fault((), _("The form is not a Camunda Form."))
+        yield FormProblem((), _("The form is not a Camunda Form."))
     if file.problems:
         return
-    yield from (Fault((), text, is_error=False) for text in file.warnings)
+    yield from (FormProblem((), text, is_error=False) for text in file.warnings)
     placed = [(place, one, questions.read(one)) for place, one in questions.each_in(form)]
     uses = Counter((place[:-1], question.key) for place, _component, question in placed)
     for place, component, question in placed:
@@ -51,10 +51,10 @@ def of(setting: Setting, node: Node) -> Iterator[Fault]:
             texts += _of_a_key(setting, place, question, uses[place[:-1], question.key])
         if questions.hide_of(component):
             texts += _of_a_condition(component, question, testable(setting, node, place))
-        yield from (Fault(place, text % {"question": question.label}) for text in texts)
+        yield from (FormProblem(place, text % {"question": question.label}) for text in texts)
         if is_secret(question.key):
             text = _("“%s” seems to ask for a secret, so nobody is shown its answer.")
-            yield Fault(place, text % question.label, is_error=False)
+            yield FormProblem(place, text % question.label, is_error=False)
 
 
 def testable(setting: Setting, node: Node, place: Place) -> dict[str, Field]:

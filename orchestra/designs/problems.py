@@ -29,9 +29,9 @@ from orchestra.designs import (
 )
 from orchestra.designs.assembly import Assembly, origin_of
 from orchestra.designs.blueprint import START, Condition, Node, People
-from orchestra.designs.faults import Warn, message_faults
 from orchestra.designs.fields import private_answers, private_variables, results_of
 from orchestra.designs.setting import Setting
+from orchestra.designs.shared_checks import Warn, message_problems
 from orchestra.designs.tables import flaws
 from orchestra.designs.tables.cells import Cells
 from orchestra.designs.uploads.problems import FileCheck
@@ -64,7 +64,7 @@ def with_fields(setting: Setting) -> list[Problem]:
     return list(dict.fromkeys(_Check(setting).with_fields()))
 
 
-def schedule_faults(cron: str, zone: str, setting: Setting) -> Iterator[str]:
+def schedule_problems(cron: str, zone: str, setting: Setting) -> Iterator[str]:
     if len(cron.split()) != 5 or any(schedules.check(Schedule(cron, zone=zone))):
         yield _("The schedule cannot be read. Give five parts, as in “0 9 * * 1”, and a time zone.")
     if setting.directory.serves_all_tenants:
@@ -97,7 +97,9 @@ class _Check:
         file = FileCheck(self._setting)
         nodes = self._shape.in_order
         texts = [(node.id, text) for node in nodes for text in self._beside_a_file(node, file)]
-        found = [Problem(id, str(t), not isinstance(t, Warn)) for id, t in (*texts, *file.faults())]
+        found = [
+            Problem(id, str(t), not isinstance(t, Warn)) for id, t in (*texts, *file.problems())
+        ]
         return sorted(found, key=lambda one: (not one.is_error, self._shape.position[one.node]))
 
     def _beside_a_file(self, node: Node, file: FileCheck) -> Iterator[str]:
@@ -106,7 +108,7 @@ class _Check:
         if file.has_another_form(node):
             yield from self._form(node)
         if isinstance(node, parts.Start) and node.cron:
-            yield from schedule_faults(node.cron, node.zone, self._setting)
+            yield from schedule_problems(node.cron, node.zone, self._setting)
         elif isinstance(node, parts.Task):
             yield from self._people(node, node.people)
             yield from self._people(node, node.excluded, are_needed=False)
@@ -180,9 +182,9 @@ class _Check:
         if node.message:
             if self._toolbox.name == BUILT_IN:
                 yield _("Only a design with one of the site’s toolboxes can begin on a message.")
-            yield from message_faults(node.message)
+            yield from message_problems(node.message)
         if node.cron:
-            yield from schedule_faults(node.cron, node.zone, self._setting)
+            yield from schedule_problems(node.cron, node.zone, self._setting)
 
     @cached_property
     def _ends(self) -> set[str]:
@@ -251,7 +253,7 @@ class _Check:
     def _receive(self, node: parts.Receive) -> Iterator[str]:
         if not node.message:
             yield _("Give the name of the message.")
-        yield from message_faults(node.message)
+        yield from message_problems(node.message)
         if node.key == keys.SUBJECT and not self._toolbox._facts.subject:
             yield _("A request of this design has no subject.")
         elif node.key not in ("", keys.SUBJECT):
@@ -334,8 +336,8 @@ class _Check:
                 yield Warn(text % task.label)
 
     def _form(self, node: Node) -> Iterator[str]:
-        for fault in form_checks.of(self._setting, node):
-            yield OfAField(fault.text) if fault.is_error else Warn(fault.text)
+        for problem in form_checks.of(self._setting, node):
+            yield OfAField(problem.text) if problem.is_error else Warn(problem.text)
 
     def _own_fields(self, node: Node, fields: Iterable[Field]) -> Iterator[str]:
         """Refuse to set a variable that people were asked for, or one of another type."""

@@ -132,12 +132,12 @@ class Shape:
             raise InvalidInput(_("Two steps have the same id."))
         if [(node.id, node.branch) for node in nodes if node.kind == "start"] != [(START, "")]:
             raise InvalidInput(_("A design has one start, whose id is “start”."))
-        for rule in (self._fault_in_place, self._fault_in_exits):
+        for rule in (self._problem_in_place, self._problem_in_exits):
             for node in nodes:
-                if fault := rule(node):
-                    raise InvalidInput(f"{node.id}: {fault}")
+                if problem := rule(node):
+                    raise InvalidInput(f"{node.id}: {problem}")
 
-    def _fault_in_place(self, node: Node) -> str:
+    def _problem_in_place(self, node: Node) -> str:
         """Say what is wrong with the branch that a node is in, or with a pair of fork and join."""
         branch = node.branch
         for _depth in range(MAX_NESTING):
@@ -160,7 +160,7 @@ class Shape:
                 return _("It is not the join of any parallel branches.")
         return ""
 
-    def _fault_in_exits(self, node: Node) -> str:
+    def _problem_in_exits(self, node: Node) -> str:
         if not _has_the_exits_of_its_kind(node):
             return _("Its exits do not fit its kind.")
         for exit in node.exits:

@@ -78,19 +78,19 @@ def warn(request: HttpRequest, text: str) -> None:
 
 
 def _tell(request: HttpRequest, level: int, text: str) -> None:
-    if (notices := vars(request).get("_orchestra_notices")) is not None:
-        notices.append((level, text))
+    if (flashes := vars(request).get("_orchestra_flashes")) is not None:
+        flashes.append((level, text))
     else:
         messages.add_message(request, level, text, fail_silently=True)
 
 
 @contextmanager
-def collecting_notices(request: HttpRequest) -> Iterator[list[tuple[int, str]]]:
+def collecting_flashes(request: HttpRequest) -> Iterator[list[tuple[int, str]]]:
     """Gather what `say` and `warn` are given, since a site's own page may show no messages."""
     try:
-        yield vars(request).setdefault("_orchestra_notices", [])
+        yield vars(request).setdefault("_orchestra_flashes", [])
     finally:
-        del vars(request)["_orchestra_notices"]
+        del vars(request)["_orchestra_flashes"]
 
 
 def list_query_string(request: HttpRequest, **more: Any) -> str:

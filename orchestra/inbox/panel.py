@@ -31,7 +31,7 @@ MAX_TASKS = 5  # Of each request. The inbox has the rest.
 
 
 @dataclass(frozen=True)
-class Place:
+class Location:
     """Where a panel is: the address of its page, and which of that page's panels it is."""
 
     page: str
@@ -53,7 +53,7 @@ def of_subject(request: HttpRequest, subject: Model) -> SafeString:
         raise ImproperlyConfigured("workflow_panel needs include('orchestra.inbox.urls').")
     # Numbering the panels keeps the ids of their inputs apart.
     number = vars(request)["_orchestra_panels"] = vars(request).get("_orchestra_panels", 0) + 1
-    place = Place(request.get_full_path(), number)
+    location = Location(request.get_full_path(), number)
     about = Instance.objects.using(alias()).for_subject(subject)
     requests = visible_requests(request).filter(pk__in=about.values("root"))
     newest = requests.order_by("-created_at", "-pk")
@@ -63,13 +63,15 @@ def of_subject(request: HttpRequest, subject: Model) -> SafeString:
     if reply and reply.root not in [str(root.pk) for root in roots]:
         roots = [*requests.filter(pk=reply.root), *roots]
     sections = [
-        of_request(request, root, place, reply if reply and reply.root == str(root.pk) else None)
+        of_request(request, root, location, reply if reply and reply.root == str(root.pk) else None)
         for root in roots
     ]
     return mark_safe("".join(sections))
 
 
-def of_request(request: HttpRequest, root: Instance, place: Place, reply: Reply | None) -> str:
+def of_request(
+    request: HttpRequest, root: Instance, location: Location, reply: Reply | None
+) -> str:
     """Render one request. Whoever takes no part in it sees only where it stands."""
     user = request.user
     viewer = user if user.is_authenticated and user.is_active else None
@@ -84,7 +86,7 @@ def of_request(request: HttpRequest, root: Instance, place: Place, reply: Reply 
         # htmx leaves the request's other forms as they are, with what has been typed into them.
         is_kept = reply is not None and reply.task != id and htmx.is_behind(request)
         shown.append(
-            reply.card if reply and is_answered else _fresh_card(request, task, place, is_kept)
+            reply.card if reply and is_answered else _fresh_card(request, task, location, is_kept)
         )
     takes_part = viewer is not None and participants.includes(root, viewer)
     context = {
@@ -98,15 +100,15 @@ def of_request(request: HttpRequest, root: Instance, place: Place, reply: Reply 
     return render_to_string("orchestra/panel/request.html", context, request)
 
 
-def card(request: HttpRequest, context: dict[str, Any], place: Place) -> str:
+def card(request: HttpRequest, context: dict[str, Any], location: Location) -> str:
     """Render a task, given the context of its own page or of the page that says why it has gone."""
     task = context["task"]
-    card_id = f"orchestra-{place.number}-{task.pk}"
+    card_id = f"orchestra-{location.number}-{task.pk}"
     if form := context.get("form"):
         parts = building.rows_of(form)
         for part in [*parts, form.management_form] if building.is_formset(form) else parts:
             part.auto_id = f"{card_id}-%s"
-    own = {"card_id": card_id, "post_to": place.url_for(task), "next_url": ""}
+    own = {"card_id": card_id, "post_to": location.url_for(task), "next_url": ""}
     name = "gone" if "fate" in context else "task"
     return render_to_string(f"orchestra/panel/{name}.html", context | own, request)
 
@@ -118,14 +120,14 @@ def _tasks_in(request: HttpRequest, root: Instance) -> list[Task]:
     return list(tasks.order_by("pk")[: MAX_TASKS + 1])
 
 
-def _fresh_card(request: HttpRequest, task: Task, place: Place, is_kept: bool) -> str:
+def _fresh_card(request: HttpRequest, task: Task, location: Location, is_kept: bool) -> str:
     try:
         # The revision is made before all else is read, so that it is never the newer of the two.
         revision = revisions.of_task(task, request.user)
         form = engine.task_form(task, user=request.user)
     except Conflict as error:
         fate = deciding.why_refused(task, request.user, error)
-        return card(request, {"task": task, "fate": fate}, place)
+        return card(request, {"task": task, "fate": fate}, location)
     context = task_page.context(request, task, with_story=False)
     context |= {"task_revision": revision, "form": form, "is_formset": building.is_formset(form)}
-    return card(request, context | {"is_kept": is_kept}, place)
+    return card(request, context | {"is_kept": is_kept}, location)

@@ -18,7 +18,7 @@ LIFETIME = 60  # Seconds. A reply that no page has shown by then would only conf
 class Reply:
     root: str
     task: str
-    notices: list[tuple[int, str]]  # Each is a level of Django's messages, and a text.
+    flashes: list[tuple[int, str]]  # Each is a level of Django's messages, and a text.
     card: str = ""  # The task's HTML with what was typed and what is wrong, unless all went well.
 
 

@@ -21,7 +21,7 @@ from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.inbox.base import PageMixin, new_rendering, rendering_of, say, template_names_for
 from orchestra.models import Event, Instance, Task
 from orchestra.models.fields import digest
-from orchestra.reading.inbox import threads
+from orchestra.reading.inbox import request_details
 from orchestra.reading.narration import outlook, story, subjects
 from orchestra.reading.narration.standing import standings
 from orchestra.store import participants
@@ -31,16 +31,14 @@ from orchestra.store.database import alias
 _SHOWN_BACK = "again:"
 
 
-def thread_context(
-    request: HttpRequest, root: Instance, task: Task | None = None
-) -> dict[str, Any]:
+def story_context(request: HttpRequest, root: Instance, task: Task | None = None) -> dict[str, Any]:
     """Return the details, stages and story that a task's page and a request's both show."""
     before = request.GET.get("before", "")
     # A longer number might overflow the database's integers.
     is_id = before.isdecimal() and len(before) < 18
     return {
         "root": root,
-        "details": threads.details_of(root, request.user, task),
+        "details": request_details.details_of(root, request.user, task),
         "stages": outlook.stages(root),
         "story": story.story_of(root, request.user, int(before) if is_id else None),
         "once": (_SHOWN_BACK if _shows_a_comment_back(request) else "") + new_rendering(),
@@ -87,7 +85,7 @@ class MyRequest(PageMixin, View):
     _refills_its_form = True
 
     def get(self, request: HttpRequest, pk: Any) -> HttpResponse:
-        instance = threads.find(request, pk)
+        instance = request_details.find(request, pk)
         if self._refill():
             return self._page(instance)
         # An operator has resumed this failed run as a new instance, whose story includes this one.
@@ -97,14 +95,14 @@ class MyRequest(PageMixin, View):
 
     def post(self, request: HttpRequest, pk: Any) -> HttpResponse:
         """Withdraw the request or add a comment, and then show the page with any error."""
-        instance = threads.find(request, pk)
+        instance = request_details.find(request, pk)
         if request.POST.get("_action") == "withdraw":
             error = self._withdraw(instance)
         elif not (error := send_comment(request, instance)):
             say(self.request, _("Your comment has been sent."))
         if error:
             # The request is read again, since a refusal may mean that it has changed meanwhile.
-            return self._page(threads.find(request, pk), error)
+            return self._page(request_details.find(request, pk), error)
         return redirect("orchestra:request", pk)
 
     def _withdraw(self, instance: Instance) -> str:
@@ -143,7 +141,7 @@ class MyRequest(PageMixin, View):
             "error": error,
             "unsent": self._unsent,
             "unsent_reason": self.request.POST.get("_reason", ""),
-            **thread_context(self.request, instance),
+            **story_context(self.request, instance),
         }
         templates = template_names_for(instance.workflow, "request.html")
         return TemplateResponse(self.request, templates, context, status=400 if error else 200)
@@ -151,4 +149,6 @@ class MyRequest(PageMixin, View):
 
 class Download(PageMixin, View):
     def get(self, request: HttpRequest, pk: Any, event: int, number: int) -> HttpResponseBase:
-        return threads.download(threads.find(request, pk), request.user, event, number)
+        return request_details.download(
+            request_details.find(request, pk), request.user, event, number
+        )

@@ -12,9 +12,9 @@ from orchestra.engine.facts import revisions
 from orchestra.engine.forms import task_forms
 from orchestra.inbox import drafts
 from orchestra.inbox.base import list_query_string, template_names_for, url_or_blank
-from orchestra.inbox.requests import thread_context
+from orchestra.inbox.requests import story_context
 from orchestra.models import Task
-from orchestra.reading.inbox import deciding, rows, threads
+from orchestra.reading.inbox import deciding, request_details, rows
 from orchestra.reading.narration import story, subjects
 from orchestra.reading.narration.answers import Answer
 from orchestra.store import participants
@@ -79,14 +79,14 @@ def context(request: HttpRequest, task: Task, *, with_story: bool = True) -> dic
     if seat := deciding.own_seat(task, user):
         shown["has_own_vote"] = True
         shown["own_vote"] = tasks.open().filter(token=seat, assignee=user.pk).first()
-    # The thread is shown only to a user who may open the request's own page.
+    # The story is shown only to a user who may open the request's own page.
     if shown["request_url"]:
         load_subjects([shown["root"]])
         if with_story:
-            shown |= thread_context(request, shown["root"], task)
+            shown |= story_context(request, shown["root"], task)
             shown["latest_words"] = story.latest_words(shown["root"])
         else:
-            shown["details"] = threads.details_of(shown["root"], user, task)
+            shown["details"] = request_details.details_of(shown["root"], user, task)
     return shown
 
 

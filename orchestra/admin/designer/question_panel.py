@@ -34,7 +34,7 @@ class Card:
     name: str  # As in "lines" or "lines.price".
     question: Question
     notes: list[str]
-    faults: list[form_checks.Fault]
+    problems: list[form_checks.FormProblem]
     buttons: list[Button]
     sections: list[Section] = field(default_factory=list)  # Only an open card has any.
     columns: list["Card"] = field(default_factory=list)
@@ -48,9 +48,9 @@ class QuestionPanel(Panel):
         super().__init__(editing, node, data)
         self._form = node.form
         self._opened = self.opened_next = opened
-        self._faults = list(form_checks.of(self.setting, node)) if editing.is_own else []
+        self._problems = list(form_checks.of(self.setting, node)) if editing.is_own else []
         self._removals: set[str] = set()
-        self.faults = [fault for fault in self._faults if not fault.place]
+        self.problems = [problem for problem in self._problems if not problem.place]
         self.open_card: Card | None = None
         self.cards: list[Card] = []
         placed = dict(questions.each_in(self._form))
@@ -103,9 +103,9 @@ class QuestionPanel(Panel):
             for action, sign, spoken, edit in offers
             if edit
         )
-        faults = [fault for fault in self._faults if fault.place == place]
+        problems = [problem for problem in self._problems if problem.place == place]
         notes = self._notes(place, component, question)
-        card = Card(name, question, notes, faults, list(filter(None, buttons)))
+        card = Card(name, question, notes, problems, list(filter(None, buttons)))
         if name == self._opened and question.kind != "other" and not self.open_card:
             self.open_card = card
             self._removals.add(f"remove {at}")

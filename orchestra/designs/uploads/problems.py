@@ -29,9 +29,9 @@ from orchestra.designs import blueprint as parts
 from orchestra.designs import forms, people
 from orchestra.designs.assembly import origin_of
 from orchestra.designs.blueprint import START, Node
-from orchestra.designs.faults import Warn, message_faults
 from orchestra.designs.fields import private_variables
 from orchestra.designs.setting import Setting
+from orchestra.designs.shared_checks import Warn, message_problems
 from orchestra.designs.uploads import loops
 from orchestra.designs.uploads.assembly import UploadAssembly
 from orchestra.designs.uploads.bundle import processes_in
@@ -94,7 +94,7 @@ class FileCheck:
         self._definition = self._built.definition(setting.tenant)
         self._graph = self._definition.graph_as_written
 
-    def faults(self) -> list[tuple[str, str]]:
+    def problems(self) -> list[tuple[str, str]]:
         """List the id of a node and the text for each error, and for each `Warn`."""
         texts = [(node.id, text) for node in self._shape.in_order for text in self._of_node(node)]
         texts += [*self._of_the_file(), *self._of_the_forms(), *self._of_the_gaps()]
@@ -281,7 +281,7 @@ class FileCheck:
         ) != outlined:
             yield _("Only a start event can stand for a start.")
         if message := getattr(node, "message", None):
-            yield from message_faults(message)
+            yield from message_problems(message)
             if isinstance(node, specs.StartSpec) and self._toolbox.name == BUILT_IN:
                 yield _("Only a design with one of the site’s toolboxes can begin on a message.")
         if isinstance(node, specs.CallSpec) and node.chooses:

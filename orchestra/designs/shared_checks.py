@@ -11,7 +11,7 @@ class Warn(str):
     """The text of a problem that does not block publishing."""
 
 
-def message_faults(name: str) -> Iterator[str]:
+def message_problems(name: str) -> Iterator[str]:
     """Say why a design may not begin on, wait for or send a message, if it may not."""
     for definition in catalogue.all_in_code():
         nodes = definition.nodes.values()
