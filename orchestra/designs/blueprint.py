@@ -158,6 +158,10 @@ class Node(Part):
     branch: Annotated[str, Field(max_length=100)] = ""  # As in "<parallel's id>/branch:1".
     exits: Annotated[tuple[Exit, ...], Field(max_length=MAX_EXITS)] = ()
 
+    def people_settings(self) -> dict[str, People]:
+        """Return, by name, those of this node's settings that list people."""
+        return {name: value for name, value in vars(self).items() if isinstance(value, People)}
+
     def exit(self, name: str) -> Exit | None:
         return next((exit for exit in self.exits if exit.name == name), None)
 
@@ -365,6 +369,11 @@ class Blueprint(Part):
         """Return the JSON that is stored. Equal blueprints give the same text."""
         # Defaults are left out, so no default may ever change either.
         return self.model_dump_json(exclude_defaults=True)
+
+
+def check_node_count(count: int) -> None:
+    if count > MAX_NODES:
+        raise InvalidInput(_("A design can have at most %d steps.") % MAX_NODES)
 
 
 def read(text: str) -> Blueprint:

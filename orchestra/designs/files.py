@@ -13,7 +13,7 @@ from orchestra.core.kernel.host import Person
 from orchestra.core.values.mistakes import show
 from orchestra.designs import blueprint as parts
 from orchestra.designs import drafts, needs, tables
-from orchestra.designs.blueprint import Blueprint, Part, People
+from orchestra.designs.blueprint import Blueprint, Part
 from orchestra.designs.setting import Setting, find_toolbox
 from orchestra.designs.uploads import outline
 from orchestra.exceptions import InvalidInput
@@ -100,8 +100,8 @@ def _parse(content: bytes) -> Any:
         text = _("The file has the format %(given)s, and this site reads format %(known)d.")
         raise InvalidInput(text % {"given": show(found["format"]), "known": FORMAT})
     nodes = found["workflow"].get("nodes") if isinstance(found.get("workflow"), dict) else None
-    if isinstance(nodes, list) and len(nodes) > parts.MAX_NODES:
-        raise InvalidInput(_("A design can have at most %d steps.") % parts.MAX_NODES)
+    if isinstance(nodes, list):
+        parts.check_node_count(len(nodes))
     return found
 
 
@@ -137,8 +137,8 @@ def _with_users(blueprint: Blueprint, convert: Callable[[str], str | None]) -> B
     for node in blueprint.nodes:
         changes = {
             name: who.changed(users=tuple(filter(None, map(convert, who.users))))
-            for name, who in vars(node).items()
-            if isinstance(who, People) and who.users
+            for name, who in node.people_settings().items()
+            if who.users
         }
         changed = node.changed(**changes) if changes else node
         nodes.append(tables.with_users(changed, convert))

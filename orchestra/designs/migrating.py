@@ -15,7 +15,7 @@ from orchestra.core.graph.graph import Graph, closure
 from orchestra.designs import blueprint as parts
 from orchestra.designs import questions, tables
 from orchestra.designs.assembly import origin_of
-from orchestra.designs.blueprint import START, Node, People
+from orchestra.designs.blueprint import START, Node
 from orchestra.designs.setting import Setting
 from orchestra.designs.shape import parallel_of
 from orchestra.designs.wording import name_of_node
@@ -97,8 +97,8 @@ class Position:
             yield without_texts(exit.condition.expression)
             yield from (row.field for row in exit.condition.rows)
         yield from (column.key for column in tables.grid_of(node).inputs)
-        for value in vars(node).values():
-            yield from value.fields if isinstance(value, People) else ()
+        for who in node.people_settings().values():
+            yield from who.fields
         yield from (getattr(node, name, "") for name in ("each", "until", "key"))
         yield without_texts(getattr(node, "expression", ""))
         if isinstance(node, parts.ForPeople):

@@ -8,7 +8,6 @@ from orchestra.definition.catalogue import catalogue
 from orchestra.designs import blueprint as parts
 from orchestra.designs import steps, tables
 from orchestra.designs.assembly import origin_of
-from orchestra.designs.blueprint import People
 from orchestra.designs.building import assemble
 from orchestra.designs.setting import Setting
 from orchestra.models import Design, Release
@@ -51,7 +50,7 @@ def function_at(setting: Setting, node: str, role: str) -> str:
         is_there = origin.tool in toolbox._steps
         step = f"the step {origin.tool!r} {of_it}"
         return f"{role}= on {step}" if is_there else step
-    people = (who for who in (vars(origin).values() if origin else ()) if isinstance(who, People))
+    people = origin.people_settings().values() if origin else ()
     if names := sorted({name for who in people for name in who.functions} - toolbox._people.keys()):
         return f"the people function {' and '.join(map(repr, names))} {of_it}"
     return f"a function {of_it} for {node!r}"

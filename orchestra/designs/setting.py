@@ -51,8 +51,7 @@ class Setting:
 
     @cached_property
     def all_people(self) -> list[People]:
-        settings = (value for node in self.blueprint.nodes for value in vars(node).values())
-        found = [value for value in settings if isinstance(value, People)]
+        found = [who for node in self.blueprint.nodes for who in node.people_settings().values()]
         for grid in map(tables.grid_of, self.blueprint.nodes):
             users, groups = tuple(grid.named("person")), tuple(grid.named("group"))
             found += [People.model_construct(users=users, groups=groups)] if users or groups else []

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from orchestra.core.graph.graph import closure
 from orchestra.designs import blueprint as parts
-from orchestra.designs.blueprint import MAX_NODES, START, Blueprint, Exit, Node
+from orchestra.designs.blueprint import START, Blueprint, Exit, Node
 from orchestra.exceptions import InvalidInput
 
 MAX_NESTING = 8
@@ -126,8 +126,7 @@ class Shape:
             return
         if any(isinstance(node, parts.Drawn) for node in nodes):
             raise InvalidInput(_("It has steps of a BPMN file, but not the file."))
-        if len(nodes) > MAX_NODES:
-            raise InvalidInput(_("A design can have at most %d steps.") % MAX_NODES)
+        parts.check_node_count(len(nodes))
         if len(self.nodes) < len(nodes):
             raise InvalidInput(_("Two steps have the same id."))
         if [(node.id, node.branch) for node in nodes if node.kind == "start"] != [(START, "")]:

@@ -148,8 +148,8 @@ class Wording:
 
     def _of_work(self, node: parts.ForPeople) -> dict[str, str]:
         return {
-            _("Who"): ", ".join(words for _value, words in self.each_of(node, node.people)),
-            _("Not by"): ", ".join(words for _value, words in self.each_of(node, node.excluded)),
+            _("Who"): self._all_of(node, node.people),
+            _("Not by"): self._all_of(node, node.excluded),
             _("Instructions"): node.instructions,
             _("Due"): time_in_words(node.due) if node.due else "",
             _("Reminder"): _("Every %s") % time_in_words(node.reminder) if node.reminder else "",
@@ -180,7 +180,7 @@ class Wording:
                 yield _("Variable"), node.variable
                 yield _("Value"), node.expression or values.spoken_value(node.type, node.value)
             case parts.Notice():
-                yield _("Who"), ", ".join(words for _v, words in self.each_of(node, node.people))
+                yield _("Who"), self._all_of(node, node.people)
                 yield _("Text"), node.text
             case parts.Step():
                 tool = self._setting.toolbox._steps.get(node.tool)
@@ -191,6 +191,9 @@ class Wording:
                     yield str(label), ", ".join(given)
             case parts.Call():
                 yield _("Workflow"), node.workflow
+
+    def _all_of(self, node: Node, who: People) -> str:
+        return ", ".join(words for _value, words in self.each_of(node, who))
 
     def _wait(self, node: parts.Timer) -> str:
         if node.until:

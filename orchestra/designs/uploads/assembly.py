@@ -101,8 +101,8 @@ class UploadAssembly(Assembly):
 
     @property
     def _names_an_answerer(self) -> bool:
-        settings = (value for node in self.blueprint.nodes for value in vars(node).values())
-        return any(value.answerers for value in settings if isinstance(value, parts.People))
+        nodes = self.blueprint.nodes
+        return any(who.answerers for node in nodes for who in node.people_settings().values())
 
     def _apply_to_a_step(self, node: parts.Step, raw: Raw) -> None:
         # A plain task does nothing by itself, which must not stand in for a tool that has gone.

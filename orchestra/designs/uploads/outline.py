@@ -124,8 +124,7 @@ class Outline:
         self._made: dict[str, list[Raw]] = {START: []}
         for raw in self._draft.nodes:
             self._made.setdefault(origin_of(raw["id"]), []).append(raw)
-        if len(self._made) > parts.MAX_NODES:
-            raise InvalidInput(_("A design can have at most %d steps.") % parts.MAX_NODES)
+        parts.check_node_count(len(self._made))
         self._forms = {use.node or START: use for use in reader.forms}
         self._exits = self._find_the_exits()
         self.plain_nodes = {id: self._node(id, made) for id, made in self._made.items()}

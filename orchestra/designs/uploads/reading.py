@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from orchestra.core.graph.document import BEGIN, begin_of
 from orchestra.core.graph.problems import Problem
 from orchestra.definition.toolbox import Toolbox
-from orchestra.designs.blueprint import ID, MAX_NODES, START, Upload
+from orchestra.designs.blueprint import ID, MAX_NODES, START, Upload, check_node_count
 from orchestra.designs.uploads.bundle import processes_in
 from orchestra.exceptions import DefinitionError, InvalidInput
 from orchestra.formats.bpmn import dialects, elements, loading, process, xml
@@ -58,8 +58,7 @@ def _read(upload: Upload, toolbox: Toolbox) -> Reading:
     file = xml.read(upload.diagram.encode())
     chosen = _process_of(upload, file)
     contents = [element for element, _parent in elements.contents(chosen)]
-    if sum(element.tag in elements.NODES for element in contents) > MAX_NODES:
-        raise InvalidInput(_("A design can have at most %d steps.") % MAX_NODES)
+    check_node_count(sum(element.tag in elements.NODES for element in contents))
     if sum(element.tag == "sequenceFlow" for element in contents) > MAX_FLOWS:
         raise InvalidInput(_("A design can have at most %d paths.") % MAX_FLOWS)
     ids = _ids_of(chosen, contents)
