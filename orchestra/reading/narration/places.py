@@ -130,11 +130,12 @@ def positions(tokens: Iterable[Token], depth: int = 0) -> dict[Any, Position]:
 
 def _look_up_children(callers: Iterable[Position], depth: int) -> None:
     """Change the reason of each call whose child is held up, and add the child's timeout."""
-    calls = {
-        place.token._notes.child_id: (caller, place)
-        for caller in callers
-        for place in [one for one in caller.places if one.reason is Reason.CHILD][:MAX_CALLS]
-    }
+    calls = {}
+    for caller in callers:
+        # Sentences describe only the first place. The others matter for their timeouts.
+        places = caller.places if depth else caller.places[:1]
+        for place in [one for one in places if one.reason is Reason.CHILD][:MAX_CALLS]:
+            calls[place.token._notes.child_id] = (caller, place)
     has_an_incident = Exists(Incident.objects.open().filter(instance=OuterRef("pk")))
     children = Instance.objects.using(alias()).live().filter(pk__in=calls)
     running = []
