@@ -134,6 +134,12 @@ def as_the_site() -> Iterator[None]:
         yield
 
 
+def for_the_site(text: object) -> str:
+    """Word a lazy text in the site's language, as it must be if it is to be stored."""
+    with as_the_site():
+        return str(text)
+
+
 def local_time(moment: datetime) -> datetime:
     """Convert a time to the current zone, unless the result would be outside years 1 to 9999."""
     try:

@@ -6,6 +6,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from orchestra.admin import telling, token_values
 from orchestra.admin.filters import ByCause, ByWorkflow
@@ -75,7 +76,7 @@ class IncidentAdmin(RepairAdmin):
         matching = rows.filter(Q(node=term) | Q(message__icontains=term), status="open")
         return [matching.order_by("-pk").values_list("pk", flat=True)]
 
-    @admin.display(description=_("message"))
+    @admin.display(description=pgettext_lazy("of an error", "message"))
     def summary(self, incident: Incident) -> str:
         return Truncator(incident.message).chars(100)
 

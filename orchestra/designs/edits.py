@@ -9,12 +9,14 @@ from itertools import count
 from typing import Any
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from orchestra.designs import blueprint as parts
 from orchestra.designs import keys
 from orchestra.designs.blueprint import START, Blueprint, Exit, Node, People, Time
 from orchestra.designs.shape import Flow, Shape, branch_of
 from orchestra.exceptions import InvalidInput
+from orchestra.words import for_the_site
 
 NewId = Callable[[str], str]  # Makes the id of a new node of a kind.
 
@@ -35,7 +37,7 @@ KINDS: dict[str, type[Node]] = {
 
 
 def blank(label: str, new_id: NewId = keys.new_id) -> Blueprint:
-    end = parts.End(kind="end", id=new_id("end"), label=_("Done"))
+    end = parts.End(kind="end", id=new_id("end"), label=for_the_site(gettext_lazy("Done")))
     start = parts.Start(kind="start", id=START, exits=(Exit(name="next", to=end.id),))
     return Blueprint(label="-", nodes=(start, end)).changed(label=label)
 
@@ -59,7 +61,7 @@ def add(
     companions: list[Node] = []
     exits: tuple[Exit, ...] = () if kind == "end" else onward
     if kind == "approval":
-        rejected = _end_called(blueprint, _("Rejected"), new_id)
+        rejected = _end_called(blueprint, for_the_site(gettext_lazy("Rejected")), new_id)
         companions.append(rejected)
         exits = (Exit(name="on:approve", to=exit.to), Exit(name="on:reject", to=rejected.id))
         settings = {"excluded": People(requester=True), "withdrawable": True} | settings
@@ -172,7 +174,7 @@ def set_timeout(
         return change(blueprint, id, timeout=time)
     if time is None:
         return blueprint
-    end = _end_called(blueprint, _("Timed out"), new_id)
+    end = _end_called(blueprint, for_the_site(gettext_lazy("Timed out")), new_id)
     exits = (*node.exits, Exit(name="timeout", to=end.id))
     return _with(blueprint, node.changed(timeout=time, exits=exits), end)
 
@@ -188,7 +190,7 @@ def set_side_exit(
         return _without_the_correction(blueprint, flow)
     target = _beginning_of_the_review(blueprint, node)
     if flow.exit == "error":
-        target = _end_called(blueprint, _("Failed"), new_id)
+        target = _end_called(blueprint, for_the_site(gettext_lazy("Failed")), new_id)
     elif flow.exit == "on:send_back":
         corrections = (other for other in blueprint.nodes if getattr(other, "corrects", False))
         reusable = (one for one in corrections if one.exits[0].to == target.id and not one.branch)
@@ -202,7 +204,7 @@ def _correction(then: Node, new_id: NewId) -> Node:
     return parts.Task(
         kind="task",
         id=new_id("task"),
-        label=_("Correct the request"),
+        label=for_the_site(gettext_lazy("Correct the request")),
         branch=then.branch,
         people=People(requester=True),
         corrects=True,
@@ -274,7 +276,7 @@ def _bridged(
     """Drop the nodes that are keys of `gaps`, and lead their flows to the nodes that are values."""
     kept = {node.id: node for node in nodes if node.id not in gaps}
     if not gaps.keys().isdisjoint(gaps.values()):  # It led only back to itself.
-        end = _end_called(blueprint, _("Done"), new_id)
+        end = _end_called(blueprint, for_the_site(gettext_lazy("Done")), new_id)
         gaps = dict.fromkeys(gaps, end.id)
         kept[end.id] = end
     return _tidied(blueprint, [_led_elsewhere(node, gaps) for node in kept.values()])

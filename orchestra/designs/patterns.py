@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from orchestra.designs import blueprint as parts
@@ -12,12 +11,13 @@ from orchestra.designs.blueprint import START, Blueprint, People
 from orchestra.designs.setting import Setting
 from orchestra.designs.shape import Flow
 from orchestra.designs.wording import KINDS
+from orchestra.words import for_the_site
 
 
 def add_node(setting: Setting, flow: Flow, kind: str, id: str, **settings: Any) -> Blueprint:
     """Add a node with the name and the settings that suit a new one of its kind."""
     taken = {node.label for node in setting.blueprint.nodes}
-    name = settings.pop("label", "") or str(KINDS.get(kind, ""))
+    name = settings.pop("label", "") or for_the_site(KINDS.get(kind, ""))
     numbered = (f"{name} {number}" for number in range(2, len(taken) + 3))
     label = name if name not in taken else next(one for one in numbered if one not in taken)
     earlier = setting.shape.before(flow.source) | {flow.source}
@@ -46,7 +46,7 @@ def _blank(setting: Setting) -> Blueprint:
 def _approval(setting: Setting, *labels: str) -> Blueprint:
     flow = Flow(START, "next")
     setting = setting.having(_with_a_question(setting))
-    for label in labels or [_("Manager’s approval")]:
+    for label in labels or [for_the_site(gettext_lazy("Manager’s approval"))]:
         id = keys.new_id("approval")
         setting = setting.having(add_node(setting, flow, "approval", id, label=label))
         setting = setting.having(
@@ -54,20 +54,30 @@ def _approval(setting: Setting, *labels: str) -> Blueprint:
         )
         flow = Flow(id, "on:approve")
     last = setting.blueprint.node(flow.source).exits[0].to
-    return edits.change(setting.blueprint, last, label=_("Approved"))
+    return edits.change(setting.blueprint, last, label=for_the_site(gettext_lazy("Approved")))
 
 
 def _two_levels(setting: Setting) -> Blueprint:
-    return _approval(setting, _("First approval"), _("Second approval"))
+    return _approval(
+        setting,
+        for_the_site(gettext_lazy("First approval")),
+        for_the_site(gettext_lazy("Second approval")),
+    )
 
 
 def _checklist(setting: Setting) -> Blueprint:
     fork = keys.new_id("parallel")
     blueprint = _with_a_question(setting)
-    blueprint = edits.add(blueprint, Flow(START, "next"), "parallel", fork, label=_("Checklist"))
+    blueprint = edits.add(
+        blueprint,
+        Flow(START, "next"),
+        "parallel",
+        fork,
+        label=for_the_site(gettext_lazy("Checklist")),
+    )
     blueprint = edits.add_exit(blueprint, fork)
     for number, exit in enumerate(blueprint.node(fork).exits, 1):
-        id, label = keys.new_id("task"), _("Task %d") % number
+        id, label = keys.new_id("task"), for_the_site(gettext_lazy("Task %d")) % number
         blueprint = edits.add(blueprint, Flow(fork, exit.name), "task", id, label=label)
     return blueprint
 
@@ -77,7 +87,7 @@ def _with_a_question(setting: Setting) -> Blueprint:
     facts = setting.toolbox._facts
     if facts.start_form or facts.subject:
         return setting.blueprint
-    label = _("What is it about?")
+    label = for_the_site(gettext_lazy("What is it about?"))
     question = {"type": "textfield", "key": "about", "label": label, "validate": {"required": True}}
     form: parts.Form = {"type": "default", "components": [question]}
     return edits.change(setting.blueprint, START, form=form)

@@ -3,6 +3,7 @@ from uuid import UUID
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from orchestra.models import choices
 from orchestra.models.base import EngineModel, EngineQuerySet
@@ -30,7 +31,7 @@ class Incident(EngineModel):
     token = models.ForeignKey(Token, models.CASCADE, related_name="incidents")
     node = ExactField(_("node"), max_length=200)
     kind = models.CharField(_("kind"), max_length=32, choices=Kind)
-    message = models.TextField(_("message"))
+    message = models.TextField(pgettext_lazy("of an error", "message"))
     traceback = models.TextField(_("traceback"), blank=True)
     # The same for incidents with one cause: see `core.kernel.causes`.
     fingerprint = models.CharField(_("cause"), max_length=32)

@@ -106,3 +106,7 @@ def test_a_new_string_is_missed_until_it_is_merged_translated_and_compiled(tmp_p
     assert not catalogues.is_compiled(german)
     catalogues.update(package, ["de"])
     assert catalogues.is_compiled(catalogues.read("de", package))
+
+
+def test_german_french_and_spanish_ship():
+    assert set(catalogues.LANGUAGES) >= {"de", "es", "fr"}

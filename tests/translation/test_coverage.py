@@ -4,15 +4,19 @@ import re
 from html.parser import HTMLParser
 
 import pytest
+from django import forms
 from django.utils.translation.trans_real import DjangoTranslation
 
-from orchestra import ForEach, Lane, Workflow, engine
+from orchestra import Workflow, engine
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.registry import registry
-from orchestra.models import Task
+from orchestra.definition.toolbox import toolboxes
+from orchestra.models import Incident
+from orchestra.models.notice import NoticeKind
 from orchestra.workers.sweeps import SWEEPS
-from tests.admin.test_pages import pages as admin_pages
-from tests.helpers import DAY, failing, token_at
+from tests.factories import people
+from tests.helpers import DAY, decide, failing
+from tests.translation import scenes
 
 pytestmark = pytest.mark.django_db
 APPS = {"Expenses", "Orders", "Outages", "Products", "Reports"}
@@ -66,27 +70,7 @@ def untranslated(page):
 
 
 def test_all_the_words_on_every_page_go_through_the_catalogue(admin_client, admin_user):
-    flow, child = Workflow("x1"), Workflow("x2", lane=Lane(1))
-    child.begin.then(child.wait("x3"))
-    task = flow.task("x4", outcomes=["x5", "x6"], due=DAY)
-    flow.begin.then(
-        task, flow.call("x7", child, for_each=ForEach("x8", item="x17")), flow.wait("x9")
-    )
-    flow.begin.then(failing(flow, "x10", ValueError("x11")), flow.receive("x12", "x13"))
-    task.after(DAY, id="x14").then(flow.end("x15"))
-    engine.send("x16")
-    instance = engine.start(flow, variables={"x8": [1, 2]}, by=admin_user)
-
-    urls = admin_pages(instance)
-    for url in list(urls):
-        urls += re.findall(r'href="([^"]*/repair/[^"]*)"', admin_client.get(url).text)
-    urls += ["/inbox/", "/inbox/requests/", f"/inbox/requests/{instance.pk}/"]
-    urls += [f"/inbox/tasks/{Task.objects.get().pk}/", engine.link(token_at(instance, "x9"))]
-
-    urls += [f"/admin/orchestra/{url}/" for url in ("instance/insight/x1", "message/send", "batch")]
-    urls += ["/admin/orchestra/instance/start/?workflow=x1"]
-    urls += ["/inbox/decided/", "/inbox/new/", "/inbox/stand-in/"]
-    urls += [f"/inbox/tasks/{Task.objects.get().pk}/hand-over/"]
+    urls = scenes.pages_of_an_instance(admin_client, admin_user)
     pages = {url: admin_client.get(url) for url in urls}
     assert {page.status_code for page in pages.values()} == {200}
     assert len(pages) > 30
@@ -94,3 +78,40 @@ def test_all_the_words_on_every_page_go_through_the_catalogue(admin_client, admi
     names = {*registry, *labels, *SWEEPS, "begin", "default", "admin", "ValueError"} | THE_SITES_OWN
     found = {url: untranslated(page.text) - names for url, page in pages.items()}
     assert {url: words for url, words in found.items() if words} == {}
+
+
+def test_all_the_designers_words_go_through_the_catalogue(admin_client, admin_user):
+    pages = {url: admin_client.get(url) for url in scenes.pages_of_a_design(admin_user)}
+    assert {page.status_code for page in pages.values()} == {200}
+    tools = [tool for box in toolboxes.values() for tool in (box, *box._steps.values())]
+    tools += [tool for box in toolboxes.values() for tool in box._people.values()]
+    labels = {word for tool in tools for word in re.findall(r"\w+", str(tool.label))}
+    names = labels | {"admin"} | THE_SITES_OWN
+    found = {url: untranslated(page.text) - names for url, page in pages.items()}
+    assert {url: words for url, words in found.items() if words} == {}
+
+
+def test_all_the_words_of_each_notice_go_through_the_catalogue(heard, workflows, settings):
+    asker, approver, colleague = people("x1 x2 x3")
+    people("x13", groups=["x4"], permissions=["view_incident", "view_instance"])
+    settings.ORCHESTRA |= {"OPERATORS": "x4"}
+    flow, broken = Workflow("x5", start_form=forms.Form), Workflow("x6")
+    first = flow.task("x7", users=[approver], due=DAY, remind=DAY, outcomes=["x8"])
+    flow.begin.then(first).then(flow.task("x9", users=[approver]))
+    broken.begin.then(failing(broken, "x10", ValueError("x11")))
+    instance = engine.start(flow, by=asker)
+    engine.start(broken)
+    workflows.advance(days=1, hours=1)
+    engine.comment(instance, "x12", by=asker)
+    engine.delegate(approver, colleague, by=approver)
+    decide(approver, "x8")
+    workflows.drain()
+    engine.assign(instance.tasks.get(node="x9"), colleague, by=approver)
+    workflows.drain()
+    engine.cancel(instance)
+    engine.fail(Incident.objects.get())
+    workflows.advance(hours=1)
+
+    assert {notice.kind for notice in heard} >= set(NoticeKind) - {"notify", "task_escalated"}
+    texts = (re.sub(r"http\S+|\S+@\S+", "", f"{one.title} {one.body}") for one in heard)
+    assert set().union(*map(untranslated, texts)) <= {"UTC", "ValueError"}

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from orchestra.core.expressions import untagged
 from orchestra.core.expressions.parser import MAX_LENGTH
@@ -38,6 +39,7 @@ from orchestra.formats.bpmn.elements import name_of
 from orchestra.formats.deciding import Decider
 from orchestra.formats.forms.files import read_json
 from orchestra.models.fields import digest
+from orchestra.words import for_the_site
 
 MAX_FORM = 50_000  # The characters of a form that is copied to each of its nodes, to be edited.
 
@@ -82,7 +84,11 @@ def replace_the_draft(setting: Setting, upload: Upload) -> Uploaded:
 def as_a_new_draft(upload: Upload, toolbox: Toolbox) -> Blueprint:
     reading = readings.read(upload, toolbox)
     outline = Outline(reading)
-    label = name_of(reading.reader.process) or reading.reader.name or _("Uploaded design")
+    label = (
+        name_of(reading.reader.process)
+        or reading.reader.name
+        or for_the_site(gettext_lazy("Uploaded design"))
+    )
     return outline.blueprint(label[:MAX_LABEL], upload, list(outline.nodes.values()))
 
 
