@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestra import ForEach, Retry, engine
+from orchestra import ForEach, Quorum, Retry, Workflow, engine
 from orchestra.exceptions import RetryLater, StepError
 from tests.functions.helpers import start
 from tests.helpers import fresh, incident
@@ -30,13 +30,17 @@ class Bank:
 def paying(flow, bank, items, each=None, **options):
     each = each or ForEach("items", concurrency=1)
     pay = flow.step(bank.pay, id="pay", for_each=each, compensate=bank.refund, **options)
+    return asking(flow, pay, items=items)
+
+
+def asking(flow, node, **variables):
     hold = flow.wait("hold")
 
     async def main(ctx):
-        ctx.set(results=(await ctx.ask(pay)).results)
+        ctx.set(results=(await ctx.ask(node)).results)
         await ctx.ask(hold)
 
-    return start(flow, main, variables={"items": items})
+    return start(flow, main, variables=variables)
 
 
 @pytest.mark.parametrize("background", [False, True])
@@ -148,3 +152,116 @@ def test_a_retry_from_the_call_runs_every_item_anew(flow, workflows):
     engine.retry(incident(instance), from_call=1)
     assert bank.paid == [1, 1, 2]
     assert len(set(bank.keys)) == 4
+
+
+def test_an_item_is_known_whatever_the_order_of_its_keys(flow):
+    bank = Bank(2)
+
+    def pay(ctx):
+        if (number := ctx.variables["item"]["number"]) in bank.declined:
+            raise StepError("declined")
+        bank.paid.append(number)
+
+    items = [{"number": 1, "to": "a"}, {"number": 2, "to": "b"}]
+    instance = asking(flow, flow.step(pay, for_each=ForEach("items")), items=items)
+    bank.declined.clear()
+    # PostgreSQL and MySQL reorder the keys like this by themselves.
+    reordered = [{"to": "a", "number": 1}, {"to": "c", "number": 2}]
+    engine.retry(incident(instance), variables={"items": reordered})
+    assert bank.paid == [1, 2]
+
+
+def test_an_item_whose_result_could_not_be_mapped_does_not_run_again(flow):
+    bank = Bank(2)
+    step = flow.step(
+        lambda ctx: {"amount": bank.pay(ctx)},
+        id="pay",
+        for_each=ForEach("[1, 2]", result="amount + fee"),
+    )
+    instance = asking(flow, step)
+    bank.declined.clear()
+    engine.retry(incident(instance), variables={"fee": 1})
+    assert bank.paid == [1, 2]
+    assert fresh(instance).variables["results"] == [11, 21]
+
+
+def test_a_child_whose_outputs_could_not_be_read_does_not_run_again(flow, workflows):
+    bank = Bank(2)
+
+    def pay(ctx):
+        if ctx.variables["item"] in bank.declined:
+            raise OSError("Down.")
+        return bank.pay(ctx)
+
+    child = Workflow("payment", replace=True)
+    child.begin.then(child.step(pay, into="paid", on_failure="fail"))
+    call = flow.call(
+        "call",
+        child,
+        inputs={"item": "item"},
+        outputs={"share": "paid // (item - 1)"},
+        for_each=ForEach("[1, 2]"),
+    )
+    instance = asking(flow, call)
+    bank.declined.clear()
+    engine.retry(incident(instance))
+    assert bank.paid == [1, 2]
+    assert "Outputs read the finished child" in incident(instance).message
+
+
+@pytest.mark.parametrize("background", [False, True])
+def test_a_quorum_reads_the_branch_variables_of_an_item_that_had_finished(
+    flow, workflows, background
+):
+    bank = Bank(2)
+
+    def pay(ctx):
+        ctx.locals["is_paid"] = True
+        return bank.pay(ctx)
+
+    each = ForEach("[1, 2, 3]", until=Quorum(2, when="defined(is_paid)"), concurrency=1)
+    instance = asking(flow, flow.step(pay, for_each=each, background=background))
+    workflows.drain()
+    bank.declined.clear()
+    engine.retry(incident(instance))
+    workflows.drain()
+    assert fresh(instance).variables["results"] == [10, 20]
+
+
+def test_an_item_that_an_operator_dropped_stays_dropped(flow):
+    class BrokenBank(Bank):
+        def pay(self, ctx):
+            if not self.keys:
+                self.keys.append(ctx.idempotency_key)
+                raise OSError("Down.")
+            return super().pay(ctx)
+
+    bank = BrokenBank(2, 3)
+    instance = paying(flow, bank, [1, 2, 3])
+    engine.cancel_branch(incident(instance))
+    for item in (2, 3):
+        bank.declined.remove(item)
+        engine.retry(incident(instance))
+    assert bank.paid == [2, 3]
+    assert fresh(instance).variables["results"] == [20, 30]
+
+
+def test_an_item_that_left_doubt_is_compensated_once_though_the_call_fails_again(flow, workflows):
+    class SlowBank(Bank):
+        is_slow = True
+
+        def pay(self, ctx):
+            if ctx.variables["item"] == 1 and self.is_slow:
+                raise TimeoutError
+            return super().pay(ctx)
+
+    bank = SlowBank(2)
+    options = {"background": True, "retry": Retry(5, backoff="PT1H")}
+    instance = paying(flow, bank, [1, 2], ForEach("items"), **options)
+    workflows.drain()
+    bank.is_slow = False
+    engine.retry(incident(instance))
+    workflows.drain()
+    engine.cancel(instance)
+    workflows.drain()
+    assert bank.refunded == [10]

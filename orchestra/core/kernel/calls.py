@@ -88,7 +88,7 @@ def finish(turn: Turn, call: TokenState, result: Any) -> None:
     if call.has_a_node and not (call.is_for_each or call.skipped):
         compensation.note_finished(turn, call, result)
     if call.inherited_key:
-        _clear_earlier_debts(turn, call)
+        clear_earlier_debts(turn, call)
     del call.result
     call.call_result = record.as_stored(call, result)
     function = record.function_of(turn, call)
@@ -102,7 +102,7 @@ def finish(turn: Turn, call: TokenState, result: Any) -> None:
     _go_on(turn, function, call)
 
 
-def _clear_earlier_debts(turn: Turn, call: TokenState) -> None:
+def clear_earlier_debts(turn: Turn, call: TokenState) -> None:
     """Visits with one idempotency key have had one effect, which only the last has to undo."""
     made = turn.tree.finished_items(call) if call.is_for_each else [call]
     if latest := {visit.idempotency_key: visit for visit in made if visit.debt}:

@@ -93,7 +93,7 @@ def start(turn: Turn, token: TokenState, node: ActivitySpec, each: ForEachSpec) 
 
 
 def _start_item(turn: Turn, item: TokenState) -> None:
-    turn.push(item, Wait.ROUTE if item.has_finished_before else Wait.START)
+    turn.push(item, repeated_items.first_stage(item))
 
 
 def _refuse_too_many_copies(turn: Turn, token: TokenState, children: int) -> None:
@@ -147,11 +147,16 @@ def _as_list(value: Any) -> list[Any]:
 
 def item_finished(turn: Turn, item: TokenState) -> None:
     """Keep an item's result, count its vote, and end the for-each if it need not go on."""
+    if item.was_dropped_before:
+        turn.tree.remove(item, TokenStatus.CANCELLED)
+        item_gone(turn, item)
+        return
     parent, node, each = _parent_and_node(turn, item)
     result = item.result
     counts = False
     enough = False
-    if each.result is not None and not (item.skipped or item.has_finished_before):
+    is_raw = item.has_a_raw_result or not item.has_finished_before
+    if each.result is not None and is_raw and not item.skipped:
         # A throwaway copy of the item lets the expression read the result's fields by name.
         reader = replace(
             item, locals={**item.locals, **(result if isinstance(result, dict) else {})}
@@ -186,6 +191,8 @@ def item_finished(turn: Turn, item: TokenState) -> None:
 def item_gone(turn: Turn, item: TokenState) -> None:
     """Count a dropped item as over, and go on with its for-each."""
     parent, _, each = _parent_and_node(turn, item)
+    if parent.role is Role.CALL:
+        repeated_items.remember_as_dropped(turn, parent, item)
     parent.items_unfinished -= 1
     added_approvers.note_over(parent, item, said_yes=False)
     go_on(turn, parent, each)

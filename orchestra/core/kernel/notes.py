@@ -5,7 +5,7 @@ words that live rows hold, so they never change. The attributes' names may.
 """
 
 from datetime import datetime, timedelta
-from typing import Any, Generic, Self, TypedDict, TypeVar, overload
+from typing import Any, Generic, NotRequired, Self, TypedDict, TypeVar, overload
 from uuid import UUID
 
 from orchestra.core.values.cycles import Rhythm
@@ -264,6 +264,10 @@ class FinishedItem(TypedDict):
     result: Any
     outcome: Any
     skipped: bool
+    locals: NotRequired[dict[str, Any]]  # The other branch variables that the item set.
+    is_raw: NotRequired[bool]  # The for-each's `result` expression has yet to read the result.
+    child_id: NotRequired[UUID]  # The completed child whose outputs have yet to be read.
+    was_dropped: NotRequired[bool]
 
 
 class CallError(TypedDict):
@@ -443,6 +447,10 @@ class TokenNotes(Notes):
     skipped = Note[bool]("skipped", False)
     # Of an item: an earlier call of its for-each has finished it, and it has that result.
     has_finished_before = Note[bool]("finished_before", False)
+    has_a_raw_result = Note[bool]("raw_result", False)  # See `FinishedItem.is_raw`.
+    was_dropped_before = Note[bool]("dropped_before", False)
+    # Of an item: it may have had its effect in an earlier call, which is owed a compensation.
+    repeats_a_debt = Note[bool]("repeats_debt", False)
 
     # Of a watcher, or a handler's owner: whether it withdraws its host.
     interrupts = Note[bool]("interrupt", False)

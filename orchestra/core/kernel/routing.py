@@ -34,6 +34,8 @@ def finish(turn: Turn, token: TokenState, result: Any = None) -> None:
         # An item sets no variable by its result. The for-each gathers the results of all its items.
         if token.role is Role.ITEM:
             token.result = result
+            if token.repeats_a_debt:
+                calls.clear_earlier_debts(turn, token)
         elif kept := variables.kept_of(turn, token, node, result):
             variables.write(turn, token, kept)
     except Fault as fault:
