@@ -105,5 +105,8 @@ class Declaration:
             if self.subject:
                 draft.complain("", "A schedule has no subject to give.", "Remove one of them.")
         graph, problems = compile_draft(draft, self.options, self.release)
+        if self.schedule is not None and graph.needs_a_message:
+            message = "A schedule cannot say which message begins the workflow."
+            problems = [*problems, Problem("", message, "Write .begin.then(…).")]
         # A graph with problems has stand-ins, which cannot be searched for the facts they use.
         return graph, problems or [*self.facts.check(graph), *called_nodes.check(draft, graph)]

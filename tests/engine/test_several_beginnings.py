@@ -2,16 +2,16 @@
 
 import pytest
 
-from orchestra import Workflow, engine
-from orchestra.exceptions import InvalidInput
+from orchestra import Lane, Schedule, Workflow, engine
+from orchestra.exceptions import DefinitionError, InvalidInput
 from orchestra.models import Instance
 from tests.helpers import incident, signal, token_at
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
-def define(*messages):
-    flow = Workflow("account", replace=True)
+def define(*messages, **options):
+    flow = Workflow("account", replace=True, **options)
     again = flow.end("again", continue_as_new=True)
     for message in messages:
         flow.begin_on(message).then(flow.wait(f"after {message}")).then(again)
@@ -48,4 +48,36 @@ def test_a_successor_whose_beginning_has_gone_stops_on_an_incident():
     engine.send("close")
     define("open", "freeze")
     signal(instance := Instance.objects.get(), "after close")
+    assert "only on the messages" in incident(instance).message
+
+
+def test_a_schedule_is_a_mistake_in_the_definition():
+    define("open", "close", schedule=Schedule("0 9 * * *", zone="UTC"))
+    with pytest.raises(DefinitionError, match="A schedule cannot say which message"):
+        engine.start("account")
+
+
+def define_with_a_plain_beginning(**options):
+    flow = Workflow("account", replace=True, **options)
+    flow.begin.then(flow.wait("after close")).then(flow.end("again", continue_as_new=True))
+    return flow
+
+
+@pytest.mark.parametrize("defer", [False, True])
+def test_an_instance_that_has_not_begun_is_not_migrated_away_from_its_beginning(defer):
+    flow = define_with_a_plain_beginning(lane=None if defer else Lane(1))
+    engine.start(flow)
+    waiting = engine.start(flow, defer=defer)
+    define("open", "close", lane=None if defer else Lane(1))
+    with pytest.raises(InvalidInput, match="has not begun"):
+        engine.migrate(waiting)
+
+
+def test_a_migration_picks_no_beginning_for_the_successor():
+    define("shut", "close")
+    engine.send("shut")
+    define("open", "close")
+    instance = Instance.objects.get()
+    engine.migrate(instance, mapping={"after shut": "after close"})
+    signal(instance, "after close")
     assert "only on the messages" in incident(instance).message

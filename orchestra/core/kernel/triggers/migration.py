@@ -122,8 +122,7 @@ class _Plan:
     def move_instance(self, instance: InstanceState, tokens: list[TokenState]) -> None:
         """Rename the nodes that the instance notes, and update the watchers of its top level."""
         self._rename_notes(instance)
-        entry = self.new_id(instance.entry)
-        instance.entry = entry if entry in self.new.entries else self.new.first
+        self._move_the_beginning(instance, tokens)
         instance.end_node = self.new_id(instance.end_node)
         if instance.seen_at:
             instance.seen_at = self.new_id(instance.seen_at)
@@ -182,6 +181,20 @@ class _Plan:
         self._rename_notes(token)
         if incident := token.incident_id:
             self.turn.delta.incidents.move(incident, token, "", node=now.id)
+
+    def _move_the_beginning(self, instance: InstanceState, tokens: list[TokenState]) -> None:
+        """Rename the instance's beginning. One that has gone is never replaced by a guess."""
+        entry = self.new_id(instance.entry)
+        if entry in self.new.entries and self.new.outgoing[entry]:
+            instance.entry = entry
+            return
+        is_queued = instance.status is InstanceStatus.QUEUED
+        is_there = any(t.node == instance.entry and t.role is Role.BRANCH for t in tokens)
+        if is_there or (is_queued and self.new.needs_a_message):
+            raise InvalidInput(
+                f"{name_of(instance)} has not begun, and the target version lacks its beginning."
+            )
+        instance.entry = BEGIN if self.new.needs_a_message else self.new.first
 
     def _rename_notes(self, holder: InstanceState | TokenState) -> None:
         """Replace the old node ids in a row's memo with the new ones."""
