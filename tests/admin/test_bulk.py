@@ -8,7 +8,15 @@ from orchestra import Workflow, engine
 from orchestra.admin import confirming
 from orchestra.models import Instance
 from orchestra.models.batch import Batch, BatchItem
-from tests.admin.console import ROOT, choose_all, confirm, hidden_fields, page_of, repair_url
+from tests.admin.console import (
+    ROOT,
+    choose_all,
+    confirm,
+    hidden_fields,
+    listed,
+    page_of,
+    repair_url,
+)
 from tests.factories import UserFactory, login
 from tests.helpers import DAY, events, status, token_at, writes_nothing
 from tests.inbox.visiting import words
@@ -177,3 +185,14 @@ def test_only_someone_who_may_do_an_action_may_steer_it(admin_client, client, st
     with writes_nothing():
         assert client.post(steer).status_code == 403
         assert admin_client.post(f"{ROOT}batch/{uuid4()}/steer/").status_code == 404
+
+
+def test_someone_who_may_not_view_instances_sees_no_batch_of_anothers(
+    admin_client, client, log_in, start
+):
+    start(2)
+    confirm(admin_client, choose_all(admin_client, LIST, "suspend"))
+    log_in("suspend_instance")
+    assert listed(client, f"{ROOT}batch/") == set()
+    log_in("view_instance")
+    assert listed(client, f"{ROOT}batch/") == {Batch.objects.get()}

@@ -269,6 +269,16 @@ def test_live_requests_are_moved_to_the_new_release_after_a_preview(pages, log_i
     assert instance.version_id == release.version_id
 
 
+def test_a_publisher_who_may_not_migrate_is_offered_no_move(pages, log_in, sketch, user):
+    pages.publish()
+    instance = engine.start("leave", by=user)
+    sketch.add("task", "file", people=MANAGERS).publish()
+    log_in("publish_design")
+    page = pages.client.get(pages.url("releases")).text
+    assert "An operator can move them." in page
+    assert str(instance.pk) not in page
+
+
 def test_editing_and_publishing_are_separate_permissions(pages, log_in):
     seen = pages.inputs(pages.url("publish"), ".orchestra-side form")
     log_in(*AUTHOR)

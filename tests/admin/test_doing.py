@@ -6,7 +6,7 @@ from django.utils import timezone
 from orchestra import Workflow, engine
 from orchestra.core.values.masking import MASK
 from orchestra.models import Instance, Message
-from tests.admin.console import ROOT, confirm, hidden_fields, listed, repair_url
+from tests.admin.console import ROOT, confirm, hidden_fields, listed, page_of, repair_url
 from tests.factories import ExpenseFactory
 from tests.helpers import DAY, fresh, status, token_at, writes_nothing
 from tests.inbox.visiting import words
@@ -60,6 +60,16 @@ def test_a_message_is_sent_once_by_key(client, log_in, paying, workflows):
     workflows.drain()
     assert [status(first), status(second)] == ["running", "completed"]
     assert Message.objects.count() == 1
+
+
+def test_a_token_shows_its_messages_key_only_to_those_who_may_view_instances(
+    client, log_in, paying
+):
+    url = page_of(token_at(paying("order-4711"), "r"))
+    log_in("view_token")
+    assert "order-4711" not in client.get(url).text
+    log_in("view_token", "view_instance")
+    assert "order-4711" in client.get(url).text
 
 
 def test_a_message_is_sent_to_one_token_though_another_has_waited_longer(client, log_in, paying):

@@ -111,3 +111,12 @@ def test_a_person_finds_their_own_tasks_and_a_pasted_name_its_subject(admin_clie
     assert found(admin_client, login("first"), "task") == {instance.tasks.get(node="a")}
     assert found(admin_client, str(instance.subject)) == {instance}
     assert found(admin_client, "x", "workflowversion") == {instance.version}
+
+
+def test_a_search_tells_of_a_matching_message_only_to_those_who_may_view_messages(client, log_in):
+    engine.send("payment", key="invoice-7")
+    url = f"{ROOT}instance/?q=invoice-7"
+    log_in("view_instance")
+    assert "messages match" not in client.get(url).text
+    log_in("view_instance", "view_message")
+    assert "messages match" in client.get(url).text

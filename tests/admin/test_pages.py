@@ -122,6 +122,15 @@ def test_a_subjects_page_shows_its_workflows(admin_client):
     assert f"{ROOT}instance/{instance.pk}/change/" in text
 
 
+def test_a_subjects_page_shows_no_workflow_to_someone_who_may_not_view_instances(client, log_in):
+    instance = engine.start("expense", subject=(expense := ExpenseFactory()))
+    url = f"/admin/expenses/expense/{expense.pk}/change/"
+    log_in("view_expense")
+    assert str(instance.pk) not in client.get(url).text
+    log_in("view_expense", "view_instance")
+    assert str(instance.pk) in client.get(url).text
+
+
 def test_an_instance_is_found_by_the_name_that_it_is_shown_under(admin_client, flow):
     flow.begin.then(flow.end("e"))
     instance, _ = engine.start(flow), engine.start(flow)

@@ -5,7 +5,7 @@ import pytest
 from orchestra import Workflow, engine
 from orchestra.admin import instances, tasks, tokens
 from orchestra.core.values.masking import MASK
-from tests.admin.console import repair_url
+from tests.admin.console import ROOT, repair_url
 from tests.factories import login, named
 from tests.helpers import DAY, failing, fresh, incident, status, token_at, waiting, writes_nothing
 
@@ -95,6 +95,16 @@ def test_editing_sets_only_what_changed_and_keeps_a_masked_value(admin_client, i
     edited = json.dumps({**json.loads(shown), "new": True})
     admin_client.post(url, {"confirmed": "yes", "shown": shown, "variables": edited})
     assert fresh(instance).variables == {"n": 5, "api_key": "s3cret", "new": True}
+
+
+def test_a_signal_or_a_start_refuses_variables_that_were_copied_with_a_mask(admin_client, instance):
+    form = {"confirmed": "yes", "outcome": "yes", "variables": json.dumps({"api_key": MASK})}
+    for url in (
+        repair_url(token_at(instance, "wait"), "signal"),
+        f"{ROOT}instance/start/?workflow=w",
+    ):
+        with writes_nothing():
+            assert "holds a mask" in admin_client.post(url, form).text
 
 
 def test_five_hundred_are_retried_across_pages_with_a_variable(admin_client, flow, monkeypatch):

@@ -155,3 +155,11 @@ def test_someone_who_has_lost_a_task_does_not_follow_its_description(flow, user,
 
     assert "a fortune" not in read(as_user(user))
     assert "a fortune" in read(as_user(manager))
+
+
+def test_someone_who_may_not_view_instances_cannot_test_a_guess_at_a_variable(stopped):
+    client = operator("retry_incident", "edit_variables_instance")
+    for guess in (10, 11):
+        form = {"confirmed": "yes", "shown": f'{{"amount": {guess}}}', "variables": '{"amount": 0}'}
+        with writes_nothing():
+            assert client.post(repair_url(stopped, "retry"), form).status_code == 403

@@ -1,12 +1,13 @@
 """A client of the API decides on what it was shown, as a page does."""
 
 import pytest
+from django import forms
 
-from orchestra import Workflow
+from orchestra import Workflow, engine
 from tests.api.test_people import Caller
 from tests.contracts import ContractForm, approval_of, edit, start
-from tests.helpers import status
-from tests.testapp.models import Contract
+from tests.helpers import status, writes_nothing
+from tests.testapp.models import Contract, Note
 
 pytestmark = pytest.mark.django_db
 
@@ -45,3 +46,22 @@ def test_a_multipart_answer_unticks_no_box_that_it_leaves_out(manager):
     sent = {"amount": "5", "revision": task.revision}
     assert Caller(manager).client.post(f"/api/tasks/{task.pk}/complete/", sent).status_code == 200
     assert Contract.objects.values_list("amount", "is_urgent", "terms").get() == (5, True, "Net 30")
+
+
+def test_a_form_that_can_no_longer_be_shown_does_not_pass_for_unchanged(manager):
+    class PayeeForm(forms.Form):
+        payee = forms.CharField()
+
+        def __init__(self, *args, **kwargs):
+            super().__init__(*args, **kwargs)
+            if not self.is_bound:
+                self.initial["payee"] = self.task.instance.subject.supplier.text
+
+    flow = Workflow("contract", subject=Contract)
+    flow.begin.then(flow.task("pay", form=PayeeForm))
+    instance = start(supplier=Note.objects.create(text="Acme"))
+    task = instance.tasks.get()
+    revision = Caller(manager).get(f"tasks/{task.pk}/")["revision"]
+    edit(instance.subject, supplier=None)
+    with writes_nothing(), pytest.raises(AttributeError, match="'text'"):
+        engine.complete(task, data={"payee": "Acme"}, revision=revision, by=manager)

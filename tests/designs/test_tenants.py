@@ -10,14 +10,16 @@ from django.urls import reverse
 from orchestra import Toolbox, Workflow, engine
 from orchestra.designs import edits
 from orchestra.designs.blueprint import START, Time
+from orchestra.designs.patterns import PATTERNS
 from orchestra.designs.source import releases
 from orchestra.exceptions import AlreadyRunning, Conflict, InvalidInput, NotFound
-from orchestra.models import Instance, Message
+from orchestra.models import Design, Instance, Message
 from orchestra.workers.sweeps import SWEEPS, runner
+from tests.admin.console import ROOT, confirm, listed, page_of, repair_url
 from tests.designs import tenancy
 from tests.designs.helpers import MANAGERS, Sketch, open_tasks
 from tests.designs.tenancy import staff
-from tests.helpers import fresh, status
+from tests.helpers import fresh, status, writes_nothing
 from tests.testapp.models import Note
 
 pytestmark = pytest.mark.django_db
@@ -63,6 +65,19 @@ def test_a_copy_outlives_the_shared_design(site):
     site.publish("acme", "apple")
     engine.retire(shared)
     assert open_tasks(start("acme")) == ["Check apple"]
+
+
+@pytest.mark.parametrize(("first", "second"), [("", "acme"), ("acme", "")])
+def test_a_shared_design_and_its_copies_have_one_toolbox(site, first, second):
+    site.publish(first, "apple")
+    notes = Toolbox("notes", subject=Note)
+    with writes_nothing(), pytest.raises(Conflict, match="has another toolbox"):
+        Sketch(tenant=second, toolbox=notes).save()
+
+
+def test_two_tenants_designs_of_one_name_may_have_different_toolboxes(site):
+    site.publish("acme", "apple")
+    assert Sketch(tenant="globex", toolbox=Toolbox("notes", subject=Note)).save().toolbox == "notes"
 
 
 def test_another_tenant_can_neither_start_a_design_nor_learn_its_name(site):
@@ -195,6 +210,20 @@ def test_an_instance_is_never_migrated_to_another_tenants_release(site, both):
             engine.migrate(both[0], to=target)
 
 
+@pytest.mark.parametrize(("ours", "theirs"), [("acme", "globex"), ("globex", "acme")])
+def test_the_preview_of_a_migration_to_a_number_shows_the_tenants_own_release(
+    site, both, client, ours, theirs
+):
+    site.publish("acme", "acme")
+    site.publish("globex", "globex")
+    client.force_login(staff(ours))
+    page = client.get(repair_url(Instance.objects.get(tenant=ours), "migrate"))
+    preview = confirm(client, page, to=2)
+    assert "Check the new preview" in preview
+    assert f"Check {ours}" in preview
+    assert theirs not in preview
+
+
 def test_a_number_in_the_migrate_command_is_one_designs(site):
     site.publish("", "shared")
     on_the_shared = start("acme")
@@ -262,6 +291,39 @@ def test_no_page_or_route_shows_a_tenant_the_others_words(site, both, client):
     assert [page for page, text in texts.items() if "apple" not in text] == []
 
 
+def test_a_new_designs_name_tells_nothing_of_another_tenants(site, client):
+    site.publish("globex", "grape")
+    client.force_login(staff("acme"))
+    given = {"label": "Leave", "pattern": next(iter(PATTERNS)), "toolbox": "tools"}
+    client.post(reverse("admin:orchestra_design_add"), given)
+    assert Design.objects.get(tenant="acme").name == "leave"
+
+
+def test_a_search_does_not_find_a_shared_design_by_its_draft(site, client):
+    shared = site.publish("", "shared").design
+    site.sketch("", "unreleased").save()
+    client.force_login(staff("acme"))
+    assert listed(client, f"{ROOT}design/?q=shared") == {shared}
+    assert listed(client, f"{ROOT}design/?q=unreleased") == set()
+
+
+def test_a_filter_names_a_node_by_the_tenants_own_label(both, client):
+    client.force_login(staff("acme"))
+    page = client.get(f"{ROOT}instance/", {"workflow": "leave", "at": "task"})
+    assert "Check apple" in str(page.context["cl"].filter_specs[-1].lookup_choices)
+    assert "grape" not in page.text
+
+
+def test_a_node_that_a_migration_left_behind_keeps_the_tenants_own_label(site, both, client):
+    instance = both[0]
+    Sketch("leave", "acme", site.tools).add("task", "review", people=MANAGERS).publish()
+    engine.migrate(instance, mapping={"task": "review"})
+    client.force_login(staff("acme"))
+    page = client.get(page_of(instance)).text
+    assert "Check apple" in page
+    assert "grape" not in page
+
+
 def test_the_inbox_starts_the_tenants_release_for_its_starters_alone(site, both, client):
     site.sketch("acme", "apple").change(START, starters=("managers",)).publish()
     for user, code in ((staff("acme"), 404), (site.managers["acme"], 302), (staff("globex"), 302)):
@@ -307,6 +369,19 @@ class TestAnOperatorOfAllTenants:
         listed = client.get(globex.context["report"].link(visited="task"))
         assert listed.context["cl"].result_count == 2
         assert "Check grape" in str(listed.context["cl"].filter_specs[-1].lookup_choices)
+
+    def test_cancels_all_of_one_tenants_design_alone(self, both, client):
+        confirm(client, client.get(repair_url(both[0].version, "cancel_all")))
+        assert [status(one) for one in both] == ["cancelled", "running"]
+
+    def test_compares_a_release_only_with_those_of_its_own_design(self, site, both, client):
+        second = site.publish("acme", "apricot")
+        assert client.get(page_of(second.version)).context["others"] == [both[0].version]
+
+    def test_counts_the_live_requests_of_one_tenants_design_alone(self, site, both, client):
+        design = site.sketch("acme", "apricot").save()
+        page = client.get(reverse("admin:orchestra_design_publish", args=[design.pk]))
+        assert "1 request is under way" in page.text
 
     def test_cannot_migrate_two_designs_to_one_number(self, both, client):
         form = {"action": "migrate", "_selected_action": [one.pk for one in both]}

@@ -1,13 +1,14 @@
 """`on_change` fires when a fact is changed outside the family's turns."""
 
 import pytest
+from django.test.utils import CaptureQueriesContext
 
-from orchestra import Workflow, engine
+from orchestra import ForEach, Workflow, engine
 from orchestra.definition.catalogue import catalogue
 from orchestra.exceptions import Changed
 from orchestra.models import Instance
 from tests.contracts import ContractForm, edit, start
-from tests.database import ALIAS
+from tests.database import ALIAS, connection
 from tests.helpers import (
     complete,
     events,
@@ -132,6 +133,27 @@ def test_a_childs_edit_is_the_familys_own_and_a_childs_turn_notices_for_its_pare
     edit(instance.subject, amount=6)
     signal(inner, "two")
     assert notes() == ["changed"]
+
+
+def test_a_childs_turn_reads_no_more_among_many_siblings_that_watch_their_own_subjects():
+    flow = Workflow("buying")
+    flow.begin.then(
+        flow.call(
+            "call",
+            reviewing(),
+            subject=lambda ctx: Contract.objects.create(),
+            for_each=ForEach(lambda ctx: range(ctx.variables["count"])),
+        )
+    )
+
+    def queries_among(count):
+        child = engine.start(flow, variables={"count": count}).children.first()
+        with CaptureQueriesContext(connection) as queries:
+            complete(child, "first")
+        return len(queries)
+
+    few = queries_among(2)
+    assert queries_among(8) <= few
 
 
 def test_a_verb_that_runs_no_code_swallows_no_change(user, workflows):

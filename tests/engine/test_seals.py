@@ -269,6 +269,14 @@ def test_a_task_that_was_changed_before_its_seal_still_disagrees(column):
         seal()
 
 
+def test_an_answers_task_that_was_removed_before_its_seal_is_missed():
+    instance = decided()
+    instance.tasks.all().delete()
+    for _ in range(2):
+        assert damage() == [("task_disagrees", answer(instance).sequence)]
+        seal()
+
+
 @pytest.mark.leaves_damage
 def test_an_answer_or_an_end_that_no_event_tells_of_is_named():
     instance = engine.start("w")

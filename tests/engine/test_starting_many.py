@@ -5,6 +5,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from orchestra import Lane, Workflow, engine
+from orchestra.core.values.masking import MASK
 from orchestra.exceptions import AlreadyRunning, InvalidInput
 from orchestra.models import Instance
 from tests.helpers import notes, noting, writes_nothing
@@ -94,6 +95,7 @@ def test_the_command_takes_a_file_as_people_save_it_and_can_be_repeated(tmp_path
     [
         ("{}", "needs an idempotency_key"),
         ("{", "not valid JSON"),
+        (json.dumps({"idempotency_key": "m", "variables": {"password": MASK}}), "holds a mask"),
         ('{"idempotency_key": 1, "by": 1}', "user"),
     ],
 )

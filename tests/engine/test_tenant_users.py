@@ -134,3 +134,10 @@ def test_no_task_names_another_tenants_leaver(kind):
     User.objects.filter(pk=theirs.pk).update(is_active=False)
     assert "tenant 'a'" in incident(start_for(theirs, kind)).message
     assert engine.hand_over(theirs, colleague, by=engine.SYSTEM).handed == []
+
+
+@pytest.mark.parametrize("kind", ["task", "approval"])
+def test_a_task_held_in_one_tenant_makes_nobody_a_leaver_of_another(kind):
+    engine.complete(start("b", assignee=repr(login("theirs"))).tasks.get(), by=theirs)
+    assert "tenant 'a'" in incident(start_for(theirs, kind)).message
+    assert engine.hand_over(theirs, colleague, by=engine.SYSTEM).handed == []

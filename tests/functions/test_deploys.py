@@ -1,5 +1,7 @@
 """The deployed function is the one that runs, and a replay is compared with the record."""
 
+from dataclasses import dataclass
+
 import pytest
 
 from orchestra import Workflow, engine
@@ -90,6 +92,52 @@ def test_a_difference_waits_for_ten_minutes_and_nothing_is_lost(workflows, progr
     engine.retry(incident(instance))
     workflows.drain()
     assert result_of(instance) == notes() == ["a", "b", "d"]
+
+
+@dataclass
+class Receipt:
+    number: int
+
+
+@dataclass
+class Invoice:
+    total: int
+
+
+def deploy_with_types(parameter, result):
+    flow = Workflow("w", replace=True)
+    wait = flow.wait("wait")
+
+    @flow.step
+    def charge(ctx) -> result:
+        return result(7)
+
+    @flow.function(into="result")
+    async def main(ctx, order: parameter):
+        charged = await ctx.run(charge)
+        await ctx.ask(wait)
+        return type(charged).__name__
+
+    flow.begin.then(main)
+
+
+@pytest.mark.parametrize(
+    ("types", "cause"),
+    [((int, Receipt), "began with other parameters"), ((str, Invoice), "cannot be read now")],
+    ids=["parameter", "result"],
+)
+def test_a_type_that_no_longer_fits_the_record_is_a_difference(workflows, types, cause):
+    deploy_with_types(str, Receipt)
+    instance = engine.start("w", variables={"order": "A-1"})
+    deploy_with_types(*types)
+    signal(instance, "wait")
+    workflows.advance(DAY)
+    assert incident(instance).kind == "deployment"
+    assert cause in incident(instance).message
+    deploy_with_types(str, Receipt)
+    engine.retry(incident(instance))
+    workflows.drain()
+    assert result_of(instance) == "Receipt"
 
 
 def test_a_process_with_the_fitting_code_goes_on_by_itself(workflows):

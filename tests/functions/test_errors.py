@@ -146,6 +146,19 @@ def test_skipping_a_step_asks_for_its_result(flow, workflows):
         engine.skip(stopped, result={"number": 8})
 
 
+def test_a_skip_that_comes_after_a_retry_is_a_conflict_and_asks_for_no_result(flow, workflows):
+    charge = flaky(flow, [OSError()], background=True, retry=Retry(1))
+
+    async def main(ctx):
+        return (await ctx.run(charge)).number
+
+    instance = start(flow, main)
+    workflows.drain()
+    engine.retry(stopped := incident(instance))
+    with pytest.raises(Conflict):
+        engine.skip(stopped)
+
+
 def test_skipping_a_task_asks_for_its_outcome(flow, workflows):
     review = flow.task("review", users=lambda ctx: 1 / 0, outcomes=["yes", "no"])
 

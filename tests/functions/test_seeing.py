@@ -8,13 +8,14 @@ from io import StringIO
 
 import pytest
 from django.core.checks import run_checks
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 from django.urls import reverse
 from django.utils import timezone, translation
 
 from orchestra import Retry, engine
 from orchestra.core.diagram.captions import Captions
 from orchestra.core.diagram.layout import lay_out
+from orchestra.core.values.masking import MASK
 from orchestra.definition.catalogue import catalogue
 from orchestra.engine.functions import driver as functions
 from orchestra.exceptions import StepError
@@ -26,7 +27,7 @@ from tests.admin.console import ROOT, confirm, page_of, repair_url
 from tests.factories import UserFactory
 from tests.functions.helpers import echo, result_of, start
 from tests.functions.test_deploys import deploy
-from tests.helpers import DAY, HOUR, incident, notes, signal
+from tests.helpers import DAY, HOUR, incident, notes, signal, writes_nothing
 from tests.inbox.visiting import as_user, words
 
 JSON = "application/json"
@@ -130,6 +131,15 @@ def test_the_skip_form_shows_no_secret_among_the_arguments(root, stopped):
     assert "sesame" not in form.text
 
 
+def test_the_skip_form_shows_arguments_only_to_those_who_may_view_instances(stopped):
+    operator = UserFactory(
+        is_staff=True, permissions=["view_incident", "skip_incident", "edit_variables_instance"]
+    )
+    form = as_user(operator).get(repair_url(incident(stopped), "skip"))
+    assert "result" in form.context["form"].fields
+    assert "amount=12" not in form.text
+
+
 def test_the_forms_say_what_a_repair_of_the_function_itself_does(root, flow, workflows):
     async def main(ctx, amount: int):
         raise StepError("too_much")
@@ -222,6 +232,20 @@ def test_the_command_skips_with_a_result(stopped, workflows):
     call_command("orchestra_incidents", "skip", "--node=charge", "--result=7", stdout=StringIO())
     workflows.drain()
     assert result_of(stopped) == 7
+
+
+def test_the_command_takes_no_mask_for_a_result(flow, workflows):
+    @flow.step
+    def log_in(ctx) -> dict[str, str]:
+        raise OSError
+
+    async def main(ctx):
+        await ctx.run(log_in)
+
+    start(flow, main)
+    result = json.dumps({"api_key": MASK})
+    with writes_nothing(), pytest.raises(CommandError, match="holds a mask"):
+        call_command("orchestra_incidents", "skip", "--node=log_in", f"--result={result}")
 
 
 @pytest.fixture

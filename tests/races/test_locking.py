@@ -141,6 +141,18 @@ def test_a_sweep_passes_a_locked_instance_and_comes_back_with_a_bounded_wait(
     assert status(busy) == ("completed" if released else "running")
 
 
+@servers
+def test_a_sweep_does_not_take_a_locked_subject_for_a_deleted_one(settings):
+    settings.ORCHESTRA = {"LOCK_WAIT": 15}
+    flow = Workflow("w", subject=Note)
+    read = flow.step(lambda ctx: {"text": ctx.subject.text}, id="read")
+    flow.begin.then(flow.timer("t", after="PT0S")).then(read)
+    instance = engine.start(flow, subject=Note.objects.create(text="old"))
+    _, tally = race(lambda: Note.objects.update(text="new"), lambda: runner.run(SWEEPS["timeouts"]))
+    assert tally.failed == 0
+    assert fresh(instance).variables == {"text": "new"}
+
+
 def test_two_new_versions_do_not_take_one_number():
     def deploy(node):
         def start():

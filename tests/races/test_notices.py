@@ -1,7 +1,9 @@
 """Notices under real workers, and between processes that deliver the same row."""
 
 import pytest
+import time_machine
 from django.core.management import call_command
+from django.utils import timezone
 
 from orchestra import engine
 from orchestra.models.notice import PendingNotice
@@ -12,7 +14,8 @@ from orchestra.workers.sweeps import SWEEPS, runner
 from orchestra.workers.worker import Worker
 from tests.database import ALIAS
 from tests.factories import people
-from tests.helpers import failing, noting
+from tests.helpers import HOUR, failing, noting
+from tests.notifiers import FIRST, SECOND
 from tests.races.tools import Gate, Racer, both_orders, race
 from tests.waiting import wait_until
 
@@ -47,6 +50,22 @@ def test_celery_delivers_so_that_callers_need_not(heard, flow):
     celery.sweep("notices")
     wait_until(lambda: not PendingNotice.objects.exists())
     assert len(heard) == 1
+
+
+def test_with_no_worker_a_caller_does_not_call_a_removed_notifier(
+    heard, also_heard, flow, settings
+):
+    asker, checker = people("asker checker")
+    flow.begin.then(flow.task("check", users=[checker]))
+    heard.before = lambda notice: 1 / 0
+    instance = engine.start(flow, by=asker)
+    del heard.before
+    settings.ORCHESTRA |= {"NOTIFIERS": [SECOND]}
+    with time_machine.travel(timezone.now() + HOUR):
+        engine.comment(instance, "Soon, please", by=asker)
+    assert also_heard.take() == [("comment", "checker"), ("task_offered", "checker")]
+    assert heard == []
+    assert PendingNotice.objects.get().notifier == FIRST
 
 
 def test_a_sweep_command_outlives_a_notifier_that_hangs(heard, also_heard, flow, settings):
