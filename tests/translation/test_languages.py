@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import polib
 import pytest
+from django import forms
 from django.utils import timezone, translation
 from django.utils.translation import gettext_lazy
 
@@ -66,6 +67,20 @@ def test_what_is_done_in_german_is_stored_told_and_read_in_english(heard, workfl
     read = text_of(as_user(owner).get(request_url(claim)))
     assert "rejected it" in read
     assert german_in(read) == []
+
+
+class Remarks(forms.Form):
+    text = forms.CharField(label=gettext_lazy("Description"))
+
+
+def test_translated_labels_are_recorded_in_the_sites_language(flow, user, german_in):
+    label, outcomes = gettext_lazy("Approval"), {"yes": gettext_lazy("Approved")}
+    flow.begin.then(flow.task("a", label=label, outcomes=outcomes, form=Remarks, users=[user]))
+    with translation.override("de"):
+        said = answer(user, engine.start(flow), "yes", text="Fine")
+    assert "Genehmigung" in said
+    assert "Description" in str(tables()["Event"])
+    assert german_in(tables()) == []
 
 
 def test_a_page_shown_in_one_language_is_answered_in_another():
