@@ -61,7 +61,9 @@ def test_a_form_that_can_no_longer_be_shown_does_not_pass_for_unchanged(manager)
     flow.begin.then(flow.task("pay", form=PayeeForm))
     instance = start(supplier=Note.objects.create(text="Acme"))
     task = instance.tasks.get()
-    revision = Caller(manager).get(f"tasks/{task.pk}/")["revision"]
+    for_the_user = Caller(manager).get(f"tasks/{task.pk}/")["revision"]
+    for_anyone = task.revision
     edit(instance.subject, supplier=None)
-    with writes_nothing(), pytest.raises(AttributeError, match="'text'"):
-        engine.complete(task, data={"payee": "Acme"}, revision=revision, by=manager)
+    for revision in (for_the_user, for_anyone):
+        with writes_nothing(), pytest.raises(AttributeError, match="'text'"):
+            engine.complete(task, data={"payee": "Acme"}, revision=revision, by=manager)

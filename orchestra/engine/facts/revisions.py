@@ -7,6 +7,7 @@ unchanged, since a deploy may add or remove a fact.
 
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -69,7 +70,10 @@ def of_task(task: Task, user: Any = None, *, without: Collection[str] = ()) -> s
 
     Raises `Blocked` if a fact or the form cannot be read.
     """
-    items = _items(Showing([task], with_names=True), task) | _form_items(task, user)
+    items = _items(Showing([task], with_names=True), task)
+    # With no user, these errors mean that the site's form needs one.
+    with suppress(AttributeError, TypeError) if user is None else nullcontext():
+        items |= _form_items(task, user)
     kept = {key: item for key, item in items.items() if key not in without}
     return _signed(task, kept, is_for_a_user=user is not None)
 
@@ -214,12 +218,6 @@ def _form_items(task: Task, user: Any) -> dict[str, Item]:
     def build() -> AnyForm | None:
         return task_forms.make(task, None, None, None, user, lock=False, draft={})
 
-    try:
-        values = starting_values.of(build)
-    except (AttributeError, TypeError):
-        if user is not None:
-            raise
-        return {}  # The site's form needs a user.
     return {
         key: Item(
             start.label,
@@ -227,7 +225,7 @@ def _form_items(task: Task, user: Any) -> dict[str, Item]:
             start.words and _cut(start.words),
             is_a_suggestion=start.is_made_up and start.is_editable,
         )
-        for key, start in values.items()
+        for key, start in starting_values.of(build).items()
     }
 
 
