@@ -53,6 +53,8 @@ def test_many_are_cancelled_and_purged_after_a_dry_run():
     instances = [engine.start("w") for _ in range(3)]
     with writes_nothing():
         assert run("cancel", "--all", "w", "--dry-run", "--json")["done"] == 3
+    with pytest.raises(CommandError, match="which --terminate skips"):
+        run("cancel", instances[0].pk, "--terminate", "--within", "PT1M")
     run("cancel", instances[0].pk, "--terminate")
     assert run("cancel", "--all", "w", "--json")["done"] == 2
     assert [status(i) for i in instances] == ["terminated", "cancelled", "cancelled"]

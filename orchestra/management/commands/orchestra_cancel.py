@@ -37,6 +37,8 @@ class Command(VerbCommand):
             raise CommandError("Give either ids or --all WORKFLOW.")
         if ids and options["tenant"] is not None:
             raise CommandError("--tenant goes with --all, and not with ids.")
+        if options["terminate"] and options["within"]:
+            raise CommandError("--within limits the cleanup, which --terminate skips.")
         own = {} if options["tenant"] is None else {"tenant": options["tenant"]}
         within = options["within"] and period("--within", options["within"])
         verb: Any = (
