@@ -58,8 +58,8 @@ class Seen(ReadOnly):
         if name in self._variables:
             return super().__getitem__(name)
         raise KeyError(
-            f"ctx.seen has no {name!r}. It is no fact, or nobody has answered a task with it since "
-            "the instance started or its on_change fired."
+            f"ctx.seen has no {name!r}. It is no fact, its subject had been deleted, or nobody has "
+            "answered a task with it since the instance started or its on_change fired."
         )
 
 
