@@ -26,6 +26,7 @@ from orchestra.definition.signatures import RESULT
 from orchestra.engine.verbs.repairs import EDIT_VARIABLES, outcomes_past, pin_key
 from orchestra.engine.verbs.skipped_calls import needs_a_result, signature_at
 from orchestra.exceptions import InvalidInput
+from orchestra.formats.forms import numbers
 from orchestra.models import Incident, Message, Token, WorkflowVersion
 from orchestra.models.fields import digest
 from orchestra.reading.narration import calls, changes, deliveries
@@ -200,7 +201,7 @@ class RetryForm(VariablesForm):
         """For an incident in a function, ask from which call to go on."""
         super().tailor()
         if self.row and calls.function_stopped_by(self.row):
-            self.fields["from_call"] = forms.IntegerField(
+            self.fields["from_call"] = numbers.IntegerField(
                 label=_("From call"),
                 help_text=_(
                     "That call and all later ones are set aside, and are made anew with new"
@@ -389,7 +390,7 @@ class CorrectionForm(RepairForm):
 
 
 class MigrateForm(RepairForm):
-    to = forms.IntegerField(
+    to = numbers.IntegerField(
         label=_("To version"),
         help_text=_("A version's number. Leave it empty for the current version."),
         min_value=1,

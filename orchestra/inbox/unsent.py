@@ -21,6 +21,7 @@ from orchestra.core.values.masking import MASK, is_secret, masked
 from orchestra.engine.facts import revisions
 from orchestra.engine.forms import building, masking
 from orchestra.engine.forms.building import AnyForm
+from orchestra.formats.forms.numbers import MARKS_SUFFIX
 from orchestra.formats.forms.submissions import SHOWN
 from orchestra.inbox import drafts
 
@@ -94,6 +95,8 @@ def posted_to(request: HttpRequest) -> Unsent:
 def _has_a_secret(name: str, values: list[str], secret_fields: Iterable[str]) -> bool:
     if all(value in ("", MASK) for value in values) or name.endswith("_FORMS"):
         return False  # A mask stands for a stored value, and a formset only counts its rows.
+    if name.endswith(MARKS_SUFFIX):
+        return False
     for field in secret_fields:
         if field == EVERY_FIELD and name != "_comment":
             return True

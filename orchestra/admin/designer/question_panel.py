@@ -18,6 +18,7 @@ from orchestra.designs.blueprint import MAX_LABEL, Blueprint, Form
 from orchestra.designs.questions import KINDS, Component, Option, Place, Question
 from orchestra.designs.values import MAX_DIGITS
 from orchestra.exceptions import InvalidInput
+from orchestra.formats.forms import numbers
 
 MAX_HELP = 1_000
 MAX_LENGTH = 100_000  # Of an answer in text.
@@ -252,8 +253,8 @@ def _kinds(*, is_a_column: bool) -> dict[str, Any]:
 
 def _limits(kind: str) -> list[dict[str, forms.Field]]:
     """Return the lines of inputs for a kind's limits, each input under its setting's name."""
-    number = partial(forms.DecimalField, max_digits=MAX_DIGITS - 1, required=False)
-    length = partial(forms.IntegerField, min_value=1, max_value=MAX_LENGTH, required=False)
+    number = partial(numbers.DecimalField, max_digits=MAX_DIGITS - 1, required=False)
+    length = partial(numbers.IntegerField, min_value=1, max_value=MAX_LENGTH, required=False)
     match kind:
         case "text" | "long_text":
             least, most = _("Fewest characters"), _("Most characters")

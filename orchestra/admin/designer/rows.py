@@ -12,6 +12,7 @@ from orchestra.core.expressions.parser import MAX_LENGTH
 from orchestra.designs import conditions
 from orchestra.designs.blueprint import MAX_ROWS, MAX_VALUE, Condition, Row
 from orchestra.designs.values import MAX_DIGITS, Field
+from orchestra.formats.forms import numbers
 
 
 class ConditionInputs:
@@ -124,7 +125,7 @@ def value_field(
             label=label, choices=listed, required=False, widget=forms.Select(AT_ONCE)
         )
     if type == "number":
-        return forms.DecimalField(label=label, max_digits=MAX_DIGITS - 1, required=False)
+        return numbers.DecimalField(label=label, max_digits=MAX_DIGITS - 1, required=False)
     if type == "date":
         widget = forms.DateInput({"type": "date"}, format="%Y-%m-%d")
         return forms.DateField(label=label, required=False, widget=widget)

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from django import forms
 from django.utils.translation import gettext as _
 
 from orchestra.admin.designer.panels import Panel, Section, select
 from orchestra.designs.blueprint import MAX_AMOUNT, Time
+from orchestra.formats.forms import numbers
 
 
 def time_inputs(
@@ -14,7 +14,7 @@ def time_inputs(
 ) -> Callable[[], Time | None]:
     """Add the inputs for one of a node's times, and return a function that reads them."""
     time: Time | None = getattr(panel.node, name)
-    number = forms.IntegerField(label=label, min_value=1, max_value=MAX_AMOUNT, required=required)
+    number = numbers.IntegerField(label=label, min_value=1, max_value=MAX_AMOUNT, required=required)
     amount = panel.input(name, number, time and time.amount)
     units = {
         "working_days": _("working days"),

@@ -7,7 +7,6 @@ readings are the values that it has under each convention that allows it.
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import date
-from decimal import Decimal
 from typing import Self
 
 import regex
@@ -17,8 +16,9 @@ from django.utils.translation import gettext as _
 from orchestra.designs import values
 from orchestra.designs.tables.grid import folded
 from orchestra.exceptions import InvalidInput
+from orchestra.formats.forms import numbers
 
-MARKS = (".", ",")
+MARKS = numbers.DECIMAL_MARKS
 ORDERS = ("dmy", "mdy")
 
 # Only known codes are dropped, since other letters may multiply, as in "5 MIO".
@@ -87,8 +87,7 @@ def spelled(type: str, value: str) -> str:
     """Write a stored value so that the active language's notation reads it back."""
     if type == "boolean":
         return _("Yes") if value == "true" else _("No")
-    is_a_comma = type == "number" and formats.get_format("DECIMAL_SEPARATOR") == ","
-    return value.replace(".", ",") if is_a_comma else value
+    return numbers.spelled(value) if type == "number" else value
 
 
 def _plain(type: str, value: str) -> str:
@@ -99,15 +98,11 @@ def _numbers(text: str) -> dict[str, str]:
     if not (amount := _AMOUNT.fullmatch(text.replace("\N{MINUS SIGN}", "-"))):
         return {}
     found = {}
-    for mark, other in (MARKS, MARKS[::-1]):
-        grouped = rf"[1-9]\d{{0,2}}(?P<gap>[{other} '’])\d{{3}}(?:(?P=gap)\d{{3}})*"
-        pattern = rf"(?P<whole>\d*|{grouped})(?:[{mark}](?P<part>\d+))?"
-        if parts := regex.fullmatch(pattern, amount[3]):
-            whole = regex.sub(r"\D", "", parts["whole"])
-            number = Decimal(f"{amount[1] or amount[2] or ''}0{whole}.{parts['part'] or 0}")
-            value = f"{number:f}".rstrip("0").rstrip(".") if number else "0"
-            if values.parsed("number", value) is not None:
-                found[mark] = value
+    for mark, number in numbers.readings(f"{amount[1] or amount[2] or ''}{amount[3]}").items():
+        whole, _point, part = f"{number:f}".partition(".")
+        value = f"{whole}.{part.rstrip('0')}".rstrip(".") if number else "0"
+        if values.parsed("number", value) is not None:
+            found[mark] = value
     return found
 
 

@@ -15,10 +15,11 @@ from orchestra.designs.uploads import unknowns
 from orchestra.designs.values import Field
 from orchestra.engine.arguments import storable_key
 from orchestra.engine.trials.prompts import MAX_PEOPLE
+from orchestra.formats.forms import numbers
 from orchestra.words import name_of, spoken
 
 
-class _AnyValue(forms.CharField):
+class _AnyValue(numbers.TypedNumber, forms.CharField):
     """Reads a number, true, false or a list as JSON would, and anything else as text."""
 
     def clean(self, value: Any) -> Any:
@@ -49,7 +50,7 @@ class ResultForm(forms.Form):
         options: dict[str, Any] = {"label": field.label, "required": False}
         match field.type:
             case "number":
-                return forms.DecimalField(max_digits=30, **options)
+                return numbers.DecimalField(max_digits=30, **options)
             case "date":
                 return forms.DateField(widget=forms.DateInput({"type": "date"}), **options)
             case "boolean":

@@ -11,6 +11,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from orchestra.formats.forms import numbers
 from orchestra.formats.forms.components import Input, Kind, Zone
 from orchestra.formats.forms.conversions import as_list, as_text, to_number
 from orchestra.formats.forms.formulas import Scope
@@ -85,6 +86,8 @@ class Converter:
             return _spelling(value)
         if isinstance(value, list | dict):
             raise ValidationError(_("Give one value."), code="invalid")
+        if isinstance(value, numbers.AmbiguousNumber):
+            return value
         if kind is not Kind.CHECKBOX:
             return as_text(value)
         if (word := as_text(value).lower()) not in _TICKS:
@@ -164,7 +167,7 @@ def _local(moment: datetime) -> datetime:
 # These have the names of the fields that they extend, since the API gives a field's type by name.
 
 
-class DecimalField(forms.DecimalField):
+class DecimalField(numbers.DecimalField):
     def to_python(self, value: Any) -> Any:
         number: Decimal | None = super().to_python(value)
         if number is not None and to_number(number) is None:

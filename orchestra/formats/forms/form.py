@@ -12,11 +12,12 @@ from typing import Any, ClassVar
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator
 from django.utils.datastructures import MultiValueDict
 from django.utils.html import escape
 from django.utils.translation import gettext as _
 
-from orchestra.formats.forms import page
+from orchestra.formats.forms import numbers, page
 from orchestra.formats.forms.components import Component, Computed, Input, Keyed, Kind, Repeated
 from orchestra.formats.forms.conversions import MISSING, as_text, set_at, value_at
 from orchestra.formats.forms.fields import Converter
@@ -161,7 +162,9 @@ class AnalystsForm(forms.Form):
                 # A list's answer is the numbers of its rows, which a page posts in this form.
                 draft[placed.name] = ",".join(map(str, placed.answer))
             elif placed.name in self.changed_data and html_name(placed.name) not in self.files:
-                draft[placed.name] = placed.answer
+                # A draft's numbers are plain, so a bare "2.500" would come back as 2.5.
+                is_ambiguous = isinstance(placed.answer, numbers.AmbiguousNumber)
+                draft[placed.name] = f"{placed.answer}?" if is_ambiguous else placed.answer
         return draft
 
     def hidden_for_now(self) -> Iterator[forms.BoundField]:
@@ -292,11 +295,18 @@ class AnalystsForm(forms.Form):
         if not field.disabled:
             field.required = component.rules.required
             field.validators += validators_of(component, scope)
+        if component.kind is Kind.NUMBER and _is_never_negative(field):
+            field.widget.attrs["inputmode"] = "decimal"  # Some such keypads have no minus sign.
         if component.placeholder:
             field.widget.attrs["placeholder"] = component.placeholder
         if file_types := component.rules.file_types(scope):
             field.widget.attrs["accept"] = file_types
         return field
+
+
+def _is_never_negative(field: forms.Field) -> bool:
+    minimums = (one for one in field.validators if isinstance(one, MinValueValidator))
+    return any(one.limit_value >= 0 for one in minimums)
 
 
 def _lacks_a_row(placed: Placed) -> bool:

@@ -11,6 +11,7 @@ from orchestra.core.values.masking import MASK, is_secret
 from orchestra.formats.forms.components import Kind
 from orchestra.formats.forms.conversions import MISSING, value_at
 from orchestra.formats.forms.limits import MAX_ROWS, Unworkable
+from orchestra.formats.forms.numbers import as_plain
 
 SHOWN = "_shown"  # Lists the fields that could be filled in on the page that was posted.
 UPDATE = "_update"  # Asks for the page again, perhaps with a row added or removed.
@@ -77,7 +78,8 @@ class Submission:
             is_cleared = kind in (Kind.CHECKBOX, Kind.CHECKLIST)
         else:
             is_cleared = name in self.shown
-        return self._posted.get(html_name(name), None if is_cleared else MISSING)
+        sent = self._posted.get(html_name(name), None if is_cleared else MISSING)
+        return as_plain(sent, self._posted, html_name(name)) if kind is Kind.NUMBER else sent
 
     def uploads(self, name: str) -> list[Any]:
         """Return the files uploaded for a field, under its HTML name or its plain name."""
