@@ -18,6 +18,7 @@ from orchestra.core.graph.graph import Graph
 from orchestra.core.graph.problems import Problem, Urgency, handler_line
 from orchestra.core.graph.specs import CallSpec, StepSpec
 from orchestra.core.graph.validation import unrouted_outcomes
+from orchestra.core.values.masking import is_secret
 from orchestra.core.values.mistakes import show, suggest
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.definitions import Definition
@@ -71,6 +72,7 @@ def _check_workflow(definition: Definition) -> Iterator[CheckMessage]:
         yield from _check_clocks(name, definition.graph)
         yield from _check_soundness(name, definition.graph)
     yield from _check_forms(definition)
+    yield from _check_masked_facts(definition)
     if subject is not None and not _is_a(subject, Model):
         message = f"Its subject, {show(subject)}, is not a model."
         yield Error(message, hint="Pass the model class.", obj=name, id="orchestra.E011")
@@ -112,6 +114,16 @@ def _check_what_is_ignored(definition: Definition) -> Iterator[CheckMessage]:
         hint = "Once none of this matters, add orchestra.W011 to SILENCED_SYSTEM_CHECKS."
         message = f"It does not do all that its file says:{lines}"
         yield checks.Warning(message, hint, definition.name, "orchestra.W011")
+
+
+def _check_masked_facts(definition: Definition) -> Iterator[CheckMessage]:
+    """Warn of each name in `facts=` that is masked, since people would decide without its value."""
+    facts = definition.facts
+    for name in facts.names:
+        if is_secret(name) and name not in facts.private:
+            message = f"The fact {name!r} has the name of a secret, so people see only a mask."
+            hint = "Rename it, set ORCHESTRA['MASK'], or list it in private_facts=."
+            yield checks.Warning(message, hint, definition.name, "orchestra.W017")
 
 
 def _check_forms(definition: Definition) -> Iterator[CheckMessage]:

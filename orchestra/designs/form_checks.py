@@ -53,7 +53,10 @@ def of(setting: Setting, node: Node) -> Iterator[FormProblem]:
             texts += _of_a_condition(component, question, testable(setting, node, place))
         yield from (FormProblem(place, text % {"question": question.label}) for text in texts)
         if is_secret(question.key):
-            text = _("“%s” seems to ask for a secret, so nobody is shown its answer.")
+            text = _(
+                "“%s” seems to ask for a secret, so nobody is shown its answer. "
+                "If it is no secret, remove it, add it in other words, and then reword it."
+            )
             yield FormProblem(place, text % question.label, is_error=False)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
+from django.utils.text import slugify
 from django.utils.translation import gettext as _
 
 from orchestra.core.values.masking import is_secret
@@ -126,11 +127,18 @@ def _editing(
 
 def _new(kind: Kind, label: str, siblings: list[Component], taken: Collection[str]) -> Component:
     words = label
-    if is_secret(keys.key_for(label)) and not _SECRET_WORDS.search(label):
+    if _has_a_secret_word(label) and not _SECRET_WORDS.search(label):
         words = _EVERYDAY_WORDS.sub("", label)
+    # A long question is cut short for its key, which must not lose the word that marks a secret.
+    while _has_a_secret_word(words) and not is_secret(keys.key_for(words)) and " " in words:
+        words = words.partition(" ")[2]
     key = keys.key_for(words, {*taken, *(questions.read(one).key for one in siblings)})
     _check(question := Question(key, kind, label), is_a_column=False)
     return questions.written(question)
+
+
+def _has_a_secret_word(label: str) -> bool:
+    return is_secret(slugify(label, allow_unicode=True).replace("-", "_"))
 
 
 def _check(question: Question, *, is_a_column: bool) -> None:

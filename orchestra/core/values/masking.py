@@ -1,4 +1,8 @@
-"""Hiding values whose names look secret: by default, those that Django hides in its settings."""
+"""Hiding values whose names look secret.
+
+By default those are the names that Django hides in its settings, and their like in the languages
+that orchestra ships. The rules are the same whichever language is active.
+"""
 
 import json
 import re
@@ -20,6 +24,27 @@ ORDINARY_WORDS = re.compile(
     "|passenger|passage|passed|passing|passive|compass|bypass(ed)?|(un)?authori[sz]e[dr]"
     "|keystone|turnkey|jockey|donkey|landscaping|capitali[sz]ation|capitali[sz]ed)s?",
     re.IGNORECASE,
+)
+# German joins words and all three languages inflect them, so these are stems and not whole words.
+# A stem excuses only the fragment that lies within it: `kapitalpasswort` is still a secret.
+ORDINARY_STEMS = re.compile(
+    r"""[ck]apit[aáäeu] | chapitre | papier | papill | th?[eé]rapi | authenti(sch|que)
+    | secreta(r[ií][aot]|ire) | (?<![a-z])(rapid|lapi[zc]|tapi[sz])
+    | pass(age(?!nt)|agi|ier|ion|ivi|ung|ation|able|erelle|ement|genau|foto|bild|é) | dépasse
+    | pass(en|end(e[mnrs]?)?|t|te|er|ant|ifs?|iv(a|e[mnrs]?)?)(?![a-z])
+    | (?<![a-z])(spass|engpass|kompass|impasse)(e|es|s)?(?![a-z])""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# German, Spanish and French. Their words for "key" alone are as often a formula or mean "main".
+OTHER_LANGUAGES_NAMES = re.compile(
+    r"""kennw(o|ö|oe)rt | geheim(?!halt) | zugangs(code|daten) | sicherheitscode
+    | (zugangs|zugriffs|lizenz|produkt|sicherheits|ssh_?|privat(e[nr]?)?_?)schl(ü|ue|u)ssel
+    | contrase(ñ|n|ny|ni)a | c[oó]digo_?(de_?)?(acceso|seguridad) | llave_?privada
+    | (^|(?<![a-z])(la|su|tu|mi|una|nueva|de)_)claves?(?![a-z]) | claves?_?(de_?)?(acceso|privada)
+    | secrète | (?<![a-z])(mdp|jeton)(?![a-z]) | code_?(confidentiel|de_?s[eé]curit[eé])
+    | (code|cl[eé]f?)s?_?(d_?)?acc[eè]s(?![a-z])
+    | (?<![a-z])cl[eé]f?s?_?(priv[eé]e|ssh|de_?(licence|chiffrement))""",
+    re.IGNORECASE | re.VERBOSE,
 )
 # A name that ends in one of these words holds a fact about a secret, as `signature_date` does.
 FACTS = re.compile(
@@ -59,7 +84,7 @@ def is_secret(name: str) -> bool:
     """Say whether a name, or any name in an expression, is that of a secret."""
     if _own_pattern:
         return any(map(_own_pattern.search, [name, *re.findall(r"\w+", name)]))
-    if not DJANGOS_NAMES.search(name):
+    if not (DJANGOS_NAMES.search(name) or OTHER_LANGUAGES_NAMES.search(name)):
         return False
     return any(map(_is_secret_by_default, re.findall(r"\w+(?:-\w+)*", name)))
 
@@ -71,10 +96,21 @@ def _is_secret_by_default(name: str) -> bool:
         return False
     if [word.lower() for word in words] == ["tokens", "used"]:  # A count, unlike `token_used`.
         return False
+    if OTHER_LANGUAGES_NAMES.search(name):
+        return True
     if len(words) > 1 and words[0].lower() == "key" and MAIN_THINGS.fullmatch(words[1]):
         name = name.replace(words[0], "", 1)
     rest = WORD.sub(lambda word: " " if ORDINARY_WORDS.fullmatch(word[0]) else word[0], name)
-    return bool(DJANGOS_NAMES.search(rest))
+    stems = [stem.span() for stem in ORDINARY_STEMS.finditer(rest) if _is_one_word(stem[0])]
+    return any(
+        not any(start <= found.start() and found.end() <= end for start, end in stems)
+        for found in DJANGOS_NAMES.finditer(rest)
+    )
+
+
+def _is_one_word(text: str) -> bool:
+    """Say whether text has no capital that begins a second word, as `passAge` has."""
+    return text[1:].islower() or text.isupper()
 
 
 def masked(value: Any, secret_names: Collection[str] = ()) -> Any:

@@ -224,7 +224,8 @@ class _MaskingChoices(_Masking, widgets.ChoiceWidget):
         groups = super().optgroups(name, [], attrs)
         at = len(groups)
         # A site's own `create_option` may expect a model object behind each value.
-        mask = widgets.ChoiceWidget.create_option(self, name, MASK, MASK, True, at, attrs=attrs)
+        label = _("Keep the hidden answer")
+        mask = widgets.ChoiceWidget.create_option(self, name, MASK, label, True, at, attrs=attrs)
         return [*groups, (None, [mask], at)]
 
 
@@ -232,7 +233,7 @@ class _MaskingCheckbox(_Masking):
     """A checkbox cannot show a mask, so a select with Yes, No and the mask replaces it."""
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> Any:
-        choices = [("true", _("Yes")), ("false", _("No")), (MASK, MASK)]
+        choices = [("true", _("Yes")), ("false", _("No")), (MASK, _("Keep the hidden answer"))]
         picked = MASK if self.is_the_secret(value) else str(bool(value)).lower()
         return forms.Select(choices=choices).render(name, picked, attrs, renderer)
 
