@@ -67,7 +67,7 @@ def in_words(value: Any, labels: Mapping[str, str] | None = None) -> str:
     if isinstance(value, File):
         return str(value.name).rpartition("/")[2]
     if isinstance(value, dict):
-        return ", ".join(f"{name}: {in_words(v, labels)}" for name, v in masked(value).items())
+        return ", ".join(labelled(name, in_words(v, labels)) for name, v in masked(value).items())
     if isinstance(value, Iterable) and not isinstance(value, str):
         return ", ".join(in_words(item, labels) for item in value)
     if labels and str(value) in labels:
@@ -91,7 +91,7 @@ def answer_in_words(answer: Mapping[str, Any], *, old: bool = False) -> str:
     """Return the value of a stored answer or fact for this reader, or with `old` its old value."""
     prefix = "old_" if old else ""
     if parts := answer.get(f"{prefix}parts"):
-        return " · ".join(f"{label_in_words(p['label'])}: {answer_in_words(p)}" for p in parts)
+        return " · ".join(labelled(label_in_words(p["label"]), answer_in_words(p)) for p in parts)
     if text := answer.get(f"{prefix}text"):
         return site_words(text) if answer.get("is_a_choice") else str(text)
     return in_words(answer.get("old" if old else "value"))
@@ -155,6 +155,12 @@ def spoken(name: object) -> str:
 
 def quoted(text: object) -> str:
     return pgettext("quotation marks", "“%s”") % (text,)
+
+
+def labelled(label: object, text: object) -> str:
+    """Join a label and its text with a colon, before which French has a space."""
+    colon = pgettext("after a label", ":")
+    return f"{label}{colon} {text}"
 
 
 def mid_sentence(text: str) -> str:

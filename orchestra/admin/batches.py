@@ -28,6 +28,7 @@ from orchestra.reading.health import figures
 from orchestra.reading.health.overview import OVERDUE, batches_of
 from orchestra.store import batches as stored_batches
 from orchestra.store.database import alias
+from orchestra.words import labelled
 
 MAX_LISTED = 100
 _MODULES = (incidents, instances, messages, resources, tasks, tokens, versions)
@@ -38,7 +39,7 @@ def title_of(batch: Batch) -> str:
     repair = REPAIRS[batch.action]
     meta = repair.action.model._meta
     noun = meta.verbose_name if batch.total == 1 else meta.verbose_name_plural
-    return f"{repair.label}: {batch.total} {noun}"
+    return labelled(repair.label, f"{batch.total} {noun}")
 
 
 def steer(admin: RepairAdmin, request: HttpRequest, id: Any) -> HttpResponse:

@@ -37,6 +37,7 @@ from orchestra.models.fields import digest
 from orchestra.store import batches as stored_batches
 from orchestra.store.database import alias
 from orchestra.store.subjects import load_subjects
+from orchestra.words import labelled
 
 MAX_LISTED = 10
 MAX_REFUSED = 100
@@ -151,9 +152,11 @@ class Confirmation:
         if batch.total == outcome.done == 1 and not outcome.causes:
             self._tell_of_one()
             return HttpResponseRedirect(self.back)
-        text = " ".join([f"{self.repair.label}: {outcome}", *list(outcome.causes)[:3]])
+        text = " ".join([labelled(self.repair.label, outcome), *list(outcome.causes)[:3]])
         if batch.total == outcome.again == 1:  # "1 done" would read as a success.
-            text = " ".join([f"{self.repair.label}:", _("%d failed again:") % 1, *outcome.causes])
+            text = " ".join(
+                [labelled(self.repair.label, _("%d failed again:") % 1), *outcome.causes]
+            )
         if outcome.causes and batch.total > 1:
             text = format_html('{} <a href="{}">{}</a>', text, page, _("See which"))
         level = messages.WARNING if outcome.causes else messages.SUCCESS

@@ -35,7 +35,7 @@ from orchestra.reading.insight.periods import Period
 from orchestra.reading.narration.spreadsheets import as_text
 from orchestra.store import versions
 from orchestra.store.database import alias
-from orchestra.words import length_of
+from orchestra.words import labelled, length_of
 
 PRESETS = (7, 30, 90, 365)
 # What the heat map can show: its label, the figure, and the filter that finds the instances.
@@ -150,7 +150,7 @@ class InsightReport:
         starts = _number(figures.started, figures.starts_are_exact)
         ends = _number(figures.finished, figures.ends_are_exact)
         return [
-            (starts, _("Started"), self.link(started=figures.period)),
+            (starts, pgettext("count of instances", "Started"), self.link(started=figures.period)),
             (ends, _("Finished"), self.link(**finished)),
             duration(_("Median duration"), figures.median),
             duration(_("Nine in ten within"), figures.slow),
@@ -175,7 +175,7 @@ class InsightReport:
         bars = [
             charts.Bar(
                 seconds / unit,
-                f"{days_of(part.period)}: {length_of(part.median)}",
+                labelled(days_of(part.period), length_of(part.median)),
                 self.link(finished=part.period),
             )
             for part, seconds in zip(self._figures.parts, medians, strict=True)
@@ -195,7 +195,7 @@ class InsightReport:
             figure = f"{count} · {_percent(ending.share)}"
             at = {} if ending.end_node is None else {"end_node": ending.end_node}
             url = self.link(finished=self._figures.period, status__exact=ending.status, **at)
-            bars.append((name, figure, charts.Bar(ending.count, f"{name}: {figure}", url)))
+            bars.append((name, figure, charts.Bar(ending.count, labelled(name, figure), url)))
         return charts.rows(gettext("Outcomes"), bars) if bars else ""
 
     def heat_map(self) -> str:
@@ -311,7 +311,7 @@ class InsightReport:
         if not ending.end_node:
             return status
         name = self._name(ending.end_node)
-        return name if ending.status == "completed" else f"{status}: {name}"
+        return name if ending.status == "completed" else labelled(status, name)
 
     def _part_labels(self) -> list[str]:
         """Return the labels of a chart's time axis: the first day, or the month, of each part."""
@@ -321,7 +321,9 @@ class InsightReport:
     def _bar(self, count: int, title: Any, **period: Period) -> charts.Bar:
         """Make a bar that links to its instances. `period` is either `started=` or `finished=`."""
         [days] = period.values()
-        return charts.Bar(count, f"{days_of(days)}: {title % _number(count)}", self.link(**period))
+        return charts.Bar(
+            count, labelled(days_of(days), title % _number(count)), self.link(**period)
+        )
 
 
 def _number(count: int, is_exact: bool = True) -> str:

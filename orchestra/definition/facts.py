@@ -101,6 +101,8 @@ class FactOptions:
     start_form: Any
     # For a design's texts: by the key of each choice in its forms, the labels of the options.
     option_labels: Mapping[str, Mapping[str, str]] | None = None
+    # For a design's texts: the paths of its forms' dates, which are stored as text.
+    date_paths: frozenset[str] = frozenset()
 
     @property
     def exist(self) -> bool:

@@ -68,6 +68,7 @@ class Assembly:
         start = self.blueprint.start
         facts = replace(self.toolbox._facts, start_form=self._start_form)
         facts = replace(facts, option_labels=forms.option_labels(self.blueprint))
+        facts = replace(facts, date_paths=forms.date_paths(self.blueprint))
         if facts.listed is not None and not self.toolbox._facts.start_form:
             own = [field.path for field in forms.fields_of(start.form)]
             facts = replace(facts, listed=[*facts.listed, *own])

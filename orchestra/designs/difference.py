@@ -13,6 +13,7 @@ from orchestra.designs.setting import Setting
 from orchestra.designs.tables import changes as table_changes
 from orchestra.designs.tables.cells import Cells
 from orchestra.designs.wording import Wording, name_of_node
+from orchestra.words import labelled
 
 _UNNAMED = (parts.Merge, parts.Join)
 _PLACE = {"label", "exits", "branch", "timeout"}  # What a node's flows or its name tell of.
@@ -102,7 +103,7 @@ class _Comparison:
         if not details and was.model_dump(exclude=_PLACE) != now.model_dump(exclude=_PLACE):
             details.append(_("Its settings are changed."))  # No change may go untold.
         for detail in (*details, *self._flows(was, now)):
-            yield f"{name}: {detail}"
+            yield labelled(name, detail)
 
     def _settings(self, was: Node, now: Node) -> Iterator[str]:
         before, after = self._old_words.settings_of(was), self._new_words.settings_of(now)

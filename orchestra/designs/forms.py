@@ -9,7 +9,7 @@ from typing import Any
 from django.utils.text import Truncator
 
 from orchestra.core.values.masking import is_secret
-from orchestra.designs import questions, values
+from orchestra.designs import keys, questions, values
 from orchestra.designs.blueprint import Blueprint, Form
 from orchestra.designs.roster import Roster
 from orchestra.designs.values import Field
@@ -51,6 +51,17 @@ def option_labels(blueprint: Blueprint) -> dict[str, dict[str, str]]:
     """Give the labels of each choice's options, by the choice's key."""
     asked = (field for node in blueprint.nodes for field in fields_of(getattr(node, "form", None)))
     return {field.path: dict(field.choices) for field in asked if field.choices}
+
+
+def date_paths(blueprint: Blueprint) -> frozenset[str]:
+    """Give the paths by which a text reads the answers that are dates, in a list's row too."""
+    paths = set()
+    for node in blueprint.nodes:
+        for field in fields_of(getattr(node, "form", None)):
+            if field.type == "date":
+                paths |= {field.path, f"facts.{field.path}"}
+            paths |= {f"{keys.ITEM}.{one.path}" for one in field.columns if one.type == "date"}
+    return frozenset(paths)
 
 
 def options_that_are_not_text(blueprint: Blueprint) -> dict[str, set[str]]:

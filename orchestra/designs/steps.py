@@ -10,7 +10,7 @@ from django.utils.datastructures import MultiValueDict
 from orchestra.definition.context import Context
 from orchestra.definition.toolbox import Tool
 from orchestra.exceptions import Fatal
-from orchestra.words import as_the_site
+from orchestra.words import as_the_site, labelled
 
 Posted = Mapping[str, Sequence[str]]  # What a form's inputs sent, by their names.
 
@@ -74,7 +74,7 @@ def function_for(tool: Tool, posted: Posted) -> Callable[[Context[Any]], Any]:
 
 def _errors_of(form: Any) -> list[str]:
     return [
-        f"{form[name].label}: {message}" if name in form.fields else message
+        labelled(form[name].label, message) if name in form.fields else message
         for name, messages in form.errors.items()
         for message in messages
     ]

@@ -27,7 +27,7 @@ from orchestra.reading.commits import NonAtomicMixin
 from orchestra.reading.inbox import deciding, rows
 from orchestra.reading.inbox.deciding import Result
 from orchestra.reading.narration import people
-from orchestra.words import listed, merged_choices, quoted
+from orchestra.words import labelled, listed, merged_choices, quoted
 
 MAX_EXPLAINED = 5
 # The second page posts the ids of the tasks that its form is for, and of those with another form.
@@ -144,7 +144,7 @@ class DecideSeveral(NonAtomicMixin, PageMixin, View):
             count = ngettext("%d task", "%d tasks", len(alike)) % len(alike)
             names = listed((quoted(result.about) for result in alike), _("and"))
             decided = people.own_decision(self._outcome, count, label)
-            say(self.request, f"{decided}: {names}.")
+            say(self.request, labelled(decided, names) + ".")
 
     def _explain(self, undecided: list[Result]) -> None:
         for result in undecided[:MAX_EXPLAINED]:

@@ -36,7 +36,7 @@ from orchestra.models import Task
 from orchestra.reading.inbox import deciding, rows
 from orchestra.reading.narration import subjects
 from orchestra.reading.narration.fates import fate_of
-from orchestra.words import listed, quoted, spoken
+from orchestra.words import labelled, listed, quoted, spoken
 
 
 class Refused(Exception):
@@ -346,7 +346,10 @@ class TaskMixin(PageMixin):
                 warn(self.request, _("Your earlier answers stand. These were not saved."))
                 return self._gone_page(error)
             [row] = rows.rows_for([self.task])
-            say(self.request, f"{row.label}, {quoted(row.about)}: {fate_of(self.task, user)}")
+            say(
+                self.request,
+                labelled(f"{row.label}, {quoted(row.about)}", fate_of(self.task, user)),
+            )
             return HttpResponseRedirect(self.get_success_url())
         moves = self.task.instance.events.filter(kind__in=["task_unclaimed", "task_assigned"])
         last = moves.filter(data__task=self.task.pk).last()

@@ -28,7 +28,7 @@ from orchestra.engine.trials.script import CRASH, ERROR, Answers, Move, Script
 from orchestra.exceptions import Conflict, InvalidInput
 from orchestra.models import eligibility
 from orchestra.reading.narration import subjects
-from orchestra.words import in_words, name_of
+from orchestra.words import in_words, labelled, name_of
 
 MAX_REQUESTERS = 200
 MAX_SUBJECTS = 20
@@ -204,7 +204,7 @@ class Asking:
         node = self._player.setting.shape.nodes.get(prompt.origin)
         name = name_of_node(node) if node else prompt.node
         if prompt.kind == "task" and (task := prompt.task)._is_approval:
-            return f"{name}: {', '.join(map(name_of, people_of(task)))}"
+            return labelled(name, ", ".join(map(name_of, people_of(task))))
         position = prompt.token.position
         return name if position is None else f"{name} ({position + 1})"
 

@@ -118,15 +118,24 @@ def _spell_months(translator: Translator, months: int) -> str:
     return ngettext("%d month", "%d months", months) % months
 
 
+def _spell_number(translator: Translator, number: float) -> str:
+    whole, _point, fraction = f"{number:g}".partition(".")
+    # Translators: A number with decimals, such as 2.5.
+    text = translator.gettext("%(whole)s.%(fraction)s")
+    return text % {"whole": whole, "fraction": fraction} if fraction else whole
+
+
 def spell_duration(translator: Translator, span: timedelta, working_unit: str | None = None) -> str:
     """Write a duration in working days or hours, or else in the largest unit that divides it."""
     ngettext = translator.ngettext
     if working_unit == "days":
         days = span / timedelta(days=1)
-        return ngettext("%g working day", "%g working days", math.ceil(days)) % days
+        text = ngettext("%s working day", "%s working days", math.ceil(days))
+        return text % _spell_number(translator, days)
     if working_unit == "hours":
         hours = span / timedelta(hours=1)
-        return ngettext("%g working hour", "%g working hours", math.ceil(hours)) % hours
+        text = ngettext("%s working hour", "%s working hours", math.ceil(hours))
+        return text % _spell_number(translator, hours)
     seconds = round(span.total_seconds())
     if seconds and seconds % 86_400 == 0:
         return ngettext("%d day", "%d days", seconds // 86_400) % (seconds // 86_400)

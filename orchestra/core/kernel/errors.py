@@ -29,9 +29,9 @@ def catch(
     general one such as "child_failed". On one node, a catcher of `alias` wins.
     """
     if call := record.call_around(turn, token):
-        _raise_in_the_function(
-            turn, call, code, alias, message, _secrets_of(token, message, secrets)
-        )
+        quoted = _secrets_of(token, message, secrets)
+        item = token.position if token.role is Role.ITEM else None
+        _raise_in_the_function(turn, call, item, code, alias, message, quoted)
         return True
     # A code that starts with a colon, such as a transaction's cancel, is caught only by name.
     codes: list[str | None] = [alias, code] if code.startswith(":") else [alias, code, None]
@@ -42,7 +42,13 @@ def catch(
 
 
 def _raise_in_the_function(
-    turn: Turn, call: TokenState, code: str, alias: str, message: str, secrets: masking.Secrets
+    turn: Turn,
+    call: TokenState,
+    item: int | None,
+    code: str,
+    alias: str,
+    message: str,
+    secrets: masking.Secrets,
 ) -> None:
     """End a call with an error, which its function gets at the `await`."""
     code = storable_text(code, 200)
@@ -50,6 +56,8 @@ def _raise_in_the_function(
     turn.record(call, EventKind.ERROR_CAUGHT, code=alias or code, message=shown)
     message = storable_text(message, MAX_MESSAGE)
     error = CallError(code=code, alias=alias, message=message, shown=shown, secrets=list(secrets))
+    if item is not None:
+        error["item"] = item
     calls.fail(turn, call, error)
 
 

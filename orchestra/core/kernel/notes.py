@@ -276,6 +276,7 @@ class CallError(TypedDict):
     message: str
     shown: str  # The message with its secrets masked.
     secrets: list[str]
+    item: NotRequired[int]  # Of a for-each: the position of the item that raised the error.
 
 
 class JobLimit(TypedDict):

@@ -10,6 +10,7 @@ from django.utils.translation import ngettext, pgettext
 from orchestra.designs.tables import grid_of
 from orchestra.designs.tables.cells import Cells
 from orchestra.designs.tables.grid import OUTPUT_TYPES, Grid, Row
+from orchestra.words import labelled
 
 MAX_TOLD = 25
 
@@ -26,7 +27,7 @@ def between(old: Cells, new: Cells) -> list[str]:
 def row_in_words(cells: Cells, grid: Grid, row: Row) -> str:
     """Write a row as in "Amount: < 500 → Level: Low"."""
     texts = zip(grid.columns, cells.of_row(grid, row), strict=True)
-    phrases = [text and f"{column.label}: {text}" for column, text in texts]
+    phrases = [text and labelled(column.label, text) for column, text in texts]
     tests, results = phrases[: len(grid.inputs)], phrases[len(grid.inputs) :]
     when = "; ".join(filter(None, tests)) or _("Anything")
     return f"{when} → {'; '.join(filter(None, results)) or '…'}"

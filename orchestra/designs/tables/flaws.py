@@ -13,7 +13,7 @@ from orchestra.designs.tables.cells import Cells
 from orchestra.designs.tables.grid import Column, Grid, folded
 from orchestra.formats import dmn
 from orchestra.formats.dmn.analysis import Analysis, Example, analyse
-from orchestra.words import quoted
+from orchestra.words import labelled, quoted
 
 _Allowed = tuple[tuple[str, tuple[str, ...]], ...]  # Each choice's key, with its values.
 
@@ -147,7 +147,7 @@ class _Coverage:
             if not all(test.is_blank for test in tests):
                 options = {option for test in tests for option in test.options} - {None}
                 value = feel.to_python(example[running.variable_for(place)])
-                phrases.append(f"{column.label}: {self._of_sample(column, value, options)}")
+                phrases.append(labelled(column.label, self._of_sample(column, value, options)))
         return quoted(", ".join(phrases)) if phrases else _("any request")
 
     def _of_sample(self, column: Column, value: object, options: Collection[object]) -> str:

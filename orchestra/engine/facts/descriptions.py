@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date
 from typing import Any, NamedTuple
 
 from django.utils import timezone
@@ -26,15 +28,20 @@ def fill_in(
 ) -> Filled:
     """Replace each `${…}` in a text with its value, or with "…" if it cannot be evaluated.
 
-    With a design's `definition`, a placeholder that only names a choice gives the option's label.
+    With a design's `definition`, a placeholder that only names a choice gives the option's label,
+    and one that only names a date gives that date as the reader writes it.
     """
     labels = (definition.facts.option_labels if definition else None) or {}
+    date_paths = definition.facts.date_paths if definition else ()
     reading = Reading(masked(dict(variables)), timezone.now(), timezone.get_current_timezone())
 
     def value(placeholder: re.Match[str]) -> str:
         try:
             found = reading.evaluate(parse(placeholder[0]))
-            words = in_words(found, labels.get(placeholder[0][2:-1].strip()))
+            if (path := placeholder[0][2:-1].strip()) in date_paths:
+                with suppress(TypeError, ValueError):
+                    found = date.fromisoformat(found)
+            words = in_words(found, labels.get(path))
             return words if len(words) <= MAX_VALUE_LENGTH else words[:MAX_VALUE_LENGTH] + "…"
         except (EvaluationError, Mistake):
             return GAP

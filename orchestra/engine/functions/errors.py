@@ -50,9 +50,12 @@ class Errors:
         chain = chain_of(error)
         origin = next((one for one in chain if id(one) in self._of_calls), None)
         since, void = self._consequences(chain[: chain.index(origin) + 1] if origin else [error])
-        if origin:
-            void.append(self._of_calls[id(origin)][1])
         fault = self._fault_of(error, IncidentKind.UNCAUGHT_ERROR)
+        if origin:
+            _, number, failure = self._of_calls[id(origin)]
+            void.append(number)
+            if "item" in failure:
+                fault.message += f" (in item {failure['item'] + 1} of call {number})"
         if isinstance(error, StepFailed):
             return Raised(Trouble.FAILURE, fault, since, void)
         fault.code, fault.cause = str(error.code), str(error.message)

@@ -9,6 +9,7 @@ from django.db.models import Count, Exists, Max, Min, OuterRef, QuerySet, Subque
 from django.db.models.functions import Coalesce, Left
 from django.http import HttpRequest
 from django.utils import timezone
+from django.utils.translation import pgettext_lazy
 
 from orchestra import tenancy
 from orchestra.core.kernel.vocabulary import LIVE_INSTANCE
@@ -26,6 +27,23 @@ from orchestra.store.pauses import held_by
 
 MAX_COUNT = 10_000
 OVERDUE = timedelta(minutes=1)
+
+_SWEEP_LABELS = {
+    "timeouts": pgettext_lazy("sweep", "Timeouts"),
+    "deadlines": pgettext_lazy("sweep", "Deadlines"),
+    "leases": pgettext_lazy("sweep", "Leases"),
+    "changes": pgettext_lazy("sweep", "Changes"),
+    "stalled": pgettext_lazy("sweep", "Stalled"),
+    "terminal_tokens": pgettext_lazy("sweep", "Terminal tokens"),
+    "resources": pgettext_lazy("sweep", "Resources"),
+    "lanes": pgettext_lazy("sweep", "Lanes"),
+    "messages": pgettext_lazy("sweep", "Messages"),
+    "schedules": pgettext_lazy("sweep", "Schedules"),
+    "batches": pgettext_lazy("sweep", "Batches"),
+    "seals": pgettext_lazy("sweep", "Seals"),
+    "retention": pgettext_lazy("sweep", "Retention"),
+    "notices": pgettext_lazy("sweep", "Notices"),
+}
 
 
 @dataclass(frozen=True)
@@ -196,13 +214,16 @@ class Overview:
         """List the ten lanes with the most queued instances, and then the most running."""
         return list(lanes_of(self._request).order_by("-queued", "-running", "name")[:10])
 
-    def sweeps(self) -> list[tuple[Sweep, bool]]:
-        """Pair each sweep with whether it is stale."""
+    def sweeps(self) -> list[tuple[str, Sweep, bool]]:
+        """List each sweep, with its label before it and whether it is stale after it."""
         if not self.sees_all_tenants():
             return []  # Their counts and errors are about every tenant.
         stored = Sweep.objects.using(alias()).in_bulk()
         ages = figures.sweep_ages(alias())
-        return [(stored.get(n, Sweep(name=n)), figures.is_stale(n, ages[n])) for n in ages]
+        return [
+            (str(_SWEEP_LABELS[n]), stored.get(n, Sweep(name=n)), figures.is_stale(n, ages[n]))
+            for n in ages
+        ]
 
     def failing_steps(self) -> Counted:
         return self._count(figures.failing_steps(alias()))

@@ -20,7 +20,7 @@ from orchestra.reading.narration import people, story, subjects
 from orchestra.reading.narration.fates import fate_of
 from orchestra.store.database import alias
 from orchestra.store.subjects import load_subjects
-from orchestra.words import quoted, spoken
+from orchestra.words import labelled, quoted, spoken
 
 MAX_AT_ONCE = 100
 
@@ -46,7 +46,7 @@ def confirmation(row: rows.Row) -> str:
     """Say what the user has just decided about what. The row is from before the decision."""
     task = row.task
     decided = people.own_decision(task.outcome, quoted(row.about), task._outcome_label)
-    return f"{row.label}: {decided}."
+    return labelled(row.label, decided) + "."
 
 
 def is_repeat(task: Task, user: Any, outcome: str | None) -> bool:

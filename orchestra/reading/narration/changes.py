@@ -18,7 +18,7 @@ from orchestra.definition.names import name_of_node
 from orchestra.models import Release, WorkflowVersion, presentation
 from orchestra.reading.narration import renames
 from orchestra.store.database import alias
-from orchestra.words import in_words
+from orchestra.words import in_words, labelled
 
 _DURATION_OPTIONS = {"after", "every", "due", "remind", "claim_timeout", "backoff", "max_backoff"}
 _DURATION_OPTIONS |= {"timeout", "run_timeout", "cleanup_allowance"}
@@ -174,7 +174,8 @@ def _options(options: Mapping[str, Any] | None, name: Namer) -> str:
     """Return options as text, such as "kind: timer; after: 1 day", with the kind first."""
     in_order = sorted((options or {}).items(), key=lambda pair: (pair[0] != "kind", pair[0]))
     return "; ".join(
-        f"{option.replace('_', ' ')}: {_value(option, value, name)}" for option, value in in_order
+        labelled(option.replace("_", " "), _value(option, value, name))
+        for option, value in in_order
     )
 
 

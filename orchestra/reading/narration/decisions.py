@@ -12,6 +12,7 @@ from django.utils.translation import ngettext
 
 from orchestra.definition.catalogue import catalogue
 from orchestra.models import Event, Instance
+from orchestra.words import labelled
 
 if TYPE_CHECKING:
     from orchestra.formats.dmn.tables import Input, Rule, Table
@@ -32,7 +33,7 @@ class ShownTable:
 def summary_of(data: dict[str, Any]) -> str:
     """Say which DMN rules matched, and why any value was null, from a step's event data."""
     tables = data.get("tables", ())
-    sentences = [f"{table['name']}: {_matched(table['rules'])}" for table in tables]
+    sentences = [labelled(table["name"], _matched(table["rules"])) for table in tables]
     sentences += [f"{capfirst(remark).rstrip('.')}." for remark in data.get("remarks", ())]
     return " ".join(sentences)
 

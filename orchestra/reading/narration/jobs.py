@@ -13,7 +13,7 @@ from orchestra.core.kernel.notes import JobLimit
 from orchestra.models import Token
 from orchestra.store import leases, limits
 from orchestra.store.database import alias
-from orchestra.words import quoted, rounded_span
+from orchestra.words import labelled, quoted, rounded_span
 
 MAX_COUNTED = 10_000
 
@@ -25,7 +25,7 @@ def progress(token: Token) -> str:
     text = _number(reported["done"])
     if reported["total"] is not None:
         text = _("%(done)s of %(total)s") % {"done": text, "total": _number(reported["total"])}
-    return f"{text}: {reported['message']}" if reported["message"] else text
+    return labelled(text, reported["message"]) if reported["message"] else text
 
 
 def rules(token: Token) -> list[str]:
@@ -96,7 +96,7 @@ def _describe(limit: JobLimit) -> str:
     if limit["rate"]:
         parts = {"rate": limit["rate"], "span": _span(limit["per"])}
         numbers.append(_("%(rate)d in %(span)s") % parts)
-    name = f"{limit['name']}: {limit['key']}" if limit["key"] else limit["name"]
+    name = labelled(limit["name"], limit["key"]) if limit["key"] else limit["name"]
     return f"{quoted(name)} ({', '.join(numbers)})"
 
 

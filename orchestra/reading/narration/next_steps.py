@@ -12,7 +12,7 @@ from orchestra.core.graph.document import Flow, begin_of
 from orchestra.core.graph.graph import Graph, closure
 from orchestra.models import Instance, Token, presentation
 from orchestra.reading.narration import people
-from orchestra.words import listed, quoted, spoken
+from orchestra.words import labelled, listed, quoted, spoken
 
 NO_ANSWER = ""  # The outcome after a timeout. None stands for an outcome that is not known.
 
@@ -42,7 +42,7 @@ def next_steps(graph: Graph, token: Token, *, is_a_vote: bool) -> list[str]:
         else:
             when = _("Then")
         if what := _first_labels_from(graph, [flow], flow.on, token.instance):
-            sentences.append(f"{when}: {what}.")
+            sentences.append(labelled(when, what) + ".")
     return sentences
 
 

@@ -15,7 +15,7 @@ from orchestra.models import Event, Instance, Task
 from orchestra.reading.narration import jobs, people, places
 from orchestra.reading.narration.places import Place, Reason
 from orchestra.store.database import alias
-from orchestra.words import ahead, clock_time, listed, name_of, quoted, since, spoken
+from orchestra.words import ahead, clock_time, listed, name_of, quoted, since, site_words, spoken
 
 MAX_DEPTH = 4  # How many generations of a request's descendants are looked into.
 
@@ -94,7 +94,7 @@ def ending(instance: Instance, withdrawal: Event | None = None) -> Standing:
     if not instance.end_node or instance.status not in ("completed", "failed"):
         return Standing(instance, status, tone, f"{status}.")
     end = instance._node(instance.end_node).label
-    return Standing(instance, spoken(end), tone, f"{status} ({end}).")
+    return Standing(instance, spoken(end), tone, f"{status} ({site_words(end)}).")
 
 
 def _describe(

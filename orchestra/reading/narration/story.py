@@ -14,7 +14,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
-from django.utils.translation import pgettext
+from django.utils.translation import ngettext, pgettext
 
 from orchestra.core.graph import specs
 from orchestra.core.kernel.faults import Fault
@@ -29,7 +29,7 @@ from orchestra.reading.narration.past_versions import PastVersions
 from orchestra.store import participants, versions
 from orchestra.store.database import alias
 from orchestra.store.files import Reference
-from orchestra.words import clock_time, in_words, listed, quoted, spoken
+from orchestra.words import clock_time, in_words, labelled, listed, quoted, spoken
 
 EVENTS_A_PAGE = 300
 MAX_QUOTED = 10
@@ -49,6 +49,7 @@ class Entry:
     is_a_decision: bool = False  # A task was answered with an outcome.
     # Whom the tasks of this entry went to, so that `_task_opened` can add the next item's people.
     asked: list[str] = field(default_factory=list, repr=False)
+    items_done: int = field(default=0, repr=False)  # Of a step's for-each.
 
 
 @dataclass(frozen=True)
@@ -294,7 +295,7 @@ class _Narrator:
             chosen = people.label_in(event)
             # Translators: The task that was just named, as in "Review: Ada approved it".
             what = pgettext("what was decided", "it")
-            text = f"{label}: {people.decision(self._who(event), outcome, what, chosen)}"
+            text = labelled(label, people.decision(self._who(event), outcome, what, chosen))
         else:
             text = people.decision(self._who(event), outcome, quoted(label))
         entry = self._add(event, text, tone=people.tone_of(outcome), is_a_decision=bool(outcome))
@@ -369,7 +370,8 @@ class _Narrator:
     def _step_completed(self, event: Event) -> None:
         """Add an entry for a step that has a label, unless only repeating timers lead to the step.
 
-        An entry that would repeat the previous one is left out too.
+        An entry that would repeat the previous one is left out too. A for-each's items are counted,
+        since the others may be running still, or may never finish.
         """
         graph = self._graph(event.instance.version_id)
         if not event.instance._node(event.node).has_label:
@@ -379,9 +381,20 @@ class _Narrator:
             # Such a step, as a reminder, would add a line each time that its timer fires.
             if before and all(getattr(node, "every", None) for node in before):
                 return
+        if "item" in event.data:
+            self._count_the_item(event)
+            return
         text = _("%s was done") % self._label(event)
         if not self._entries or self._entries[-1].text != text:
             self._add(event, text)
+
+    def _count_the_item(self, event: Event) -> None:
+        """Add a finished item to the previous entry if that counts this step's, or to a new one."""
+        what, last = self._label(event), self._entries[-1] if self._entries else None
+        is_counting = last and last.items_done and last.text == _items_done(what, last.items_done)
+        entry = last if last and is_counting else self._add(event, "")
+        entry.items_done += 1
+        entry.text = _items_done(what, entry.items_done)
 
     def _message_received(self, event: Event) -> None:
         if self._shown(event, event.node).has_label:
@@ -486,6 +499,11 @@ class _Narrator:
 
 
 _NARRATED_KINDS = [kind.value for kind in EventKind if hasattr(_Narrator, f"_{kind.value}")]
+
+
+def _items_done(what: str, count: int) -> str:
+    text = ngettext("%(what)s: %(count)d item done", "%(what)s: %(count)d items done", count)
+    return text % {"what": what, "count": count}
 
 
 def _assignments_at_opening(events: list[Event]) -> dict[Any, Event]:

@@ -17,7 +17,7 @@ from orchestra.models import Instance, Task
 from orchestra.models.secret_items import secret_items
 from orchestra.store.database import alias
 from orchestra.store.subjects import load_subjects
-from orchestra.words import in_words, spoken
+from orchestra.words import in_words, labelled, spoken
 
 _SUMMARY = "_summary"  # Where `load_titles` keeps a summary on an instance.
 
@@ -40,7 +40,7 @@ def title_of(instance: Instance) -> str:
 
 
 def with_a_summary(instance: Instance, summary: str) -> str:
-    return f"{spoken(instance.label)}: {summary}" if summary else spoken(instance.label)
+    return labelled(spoken(instance.label), summary) if summary else spoken(instance.label)
 
 
 def load_titles(instances: Sequence[Instance]) -> None:

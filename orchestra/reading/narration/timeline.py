@@ -12,7 +12,7 @@ from orchestra.models import Event, Incident, Instance
 from orchestra.models.presentation import shown_node
 from orchestra.reading.narration import answers, decisions, people
 from orchestra.reading.narration.past_versions import PastVersions
-from orchestra.words import in_words, mid_sentence, quoted, spoken
+from orchestra.words import in_words, labelled, mid_sentence, quoted, spoken
 
 
 def _sentences() -> dict[str, str]:
@@ -88,7 +88,7 @@ def _facts_in(event: Event) -> str:
     """List the facts that an event says had changed, or that were shown for a task's answer."""
     stored = event.data.get("changes") or event.data.get("seen", {}).get("facts", ())
     return "; ".join(
-        f"{fact.label}: {'' if fact.old is None else f'{fact.old} → '}{fact.value}"
+        labelled(fact.label, fact.value if fact.old is None else f"{fact.old} → {fact.value}")
         for fact in map(answers.worded, stored)
         if fact.value or fact.old
     )
@@ -141,7 +141,7 @@ def _parts(
         "to": name(data["to"]) if "to" in data else "",
         "workflow": WorkflowLabels(instance.tenant)[data["workflow"]] if "workflow" in data else "",
         "removed": ", ".join(data.get("removed", ())),
-        "outcome": f": {outcome}" if outcome else "",
+        "outcome": labelled("", outcome) if outcome else "",
         "variables": ", ".join(f"{key} = {_value(v)}" for key, v in list(values.items())[:8]),
         "resolution": mid_sentence(str(resolution)),
     }

@@ -22,7 +22,7 @@ from orchestra.engine.facts.descriptions import fill_in
 from orchestra.engine.trials.player import Player
 from orchestra.reading.narration import answers, decisions, people
 from orchestra.store import news
-from orchestra.words import in_words, listed, quoted
+from orchestra.words import in_words, labelled, listed, quoted
 
 MAX_LINES = 200
 MAX_NAMES = 8
@@ -77,7 +77,7 @@ class _Narrator:
     def _started(self, event: Event, delta: Delta) -> Line:
         text = _("%s made the request") % self._who(event) if event.by.name else _("Started")
         subject = self._player.subject
-        about = [f"{capfirst(subject._meta.verbose_name)}: {subject}"] if subject else []
+        about = [labelled(capfirst(subject._meta.verbose_name), subject)] if subject else []
         return Line(text, details=[*about, *self._answers(event)])
 
     def _node_entered(self, event: Event, delta: Delta) -> Line | None:
@@ -120,7 +120,7 @@ class _Narrator:
         for path, alike in self._player.setting.fields.by_path.items():
             for field in (one for one in alike if one.set_by == event.node):
                 if words := self._value_in_words(field, variables.get(path)):
-                    details.append(f"{field.label}: {words}")
+                    details.append(labelled(field.label, words))
         return line._replace(details=list(filter(None, details)))
 
     def _value_in_words(self, field: Field, value: object) -> str:
@@ -202,5 +202,5 @@ class _Narrator:
         for stored in event.data.get("answers") or ():
             answer = answers.worded(stored)
             files = ", ".join(PurePosixPath(file["name"]).name for file in stored.get("files", ()))
-            lines.append(f"{answer.label}: {files or answer.value}")
+            lines.append(labelled(answer.label, files or answer.value))
         return lines

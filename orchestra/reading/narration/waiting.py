@@ -18,7 +18,7 @@ from orchestra.reading.narration.places import Place, Position, Reason
 from orchestra.reading.narration.subjects import unique_key_of
 from orchestra.store import versions
 from orchestra.store.database import alias
-from orchestra.words import ahead, since
+from orchestra.words import ahead, labelled, since, site_words
 
 
 def why(instance: Instance, position: Position, tasks: Sequence[Task], names: Names) -> str:
@@ -49,8 +49,8 @@ def _steps_that_run_on(instance: Instance) -> list[str]:
 def _where(instance: Instance, position: Position, tasks: Sequence[Task], names: Names) -> str:
     """Return one sentence on the instance's status, or else on what it waits for."""
     if instance.ended_at:
-        end = f" ({instance._node_name(instance.end_node)})" if instance.end_node else ""
-        return f"{instance.verdict}{end}."
+        end = instance.end_node and site_words(instance._node_name(instance.end_node))
+        return f"{instance.verdict} ({end})." if end else f"{instance.verdict}."
     if instance.status == Instance.Status.QUEUED:
         return _("Waiting for a free place in its lane.")
     if instance.status == Instance.Status.SUSPENDED:
@@ -82,7 +82,7 @@ def _describe(instance: Instance, place: Place, tasks: Sequence[Task], names: Na
     token = place.token
     parts = {"node": instance._node_name(token.node), "name": token._notes.message_name}
     if (key := token._notes.message_key) and may_show_key(instance, token):
-        parts["name"] = f"{parts['name']}: {key}"
+        parts["name"] = labelled(parts["name"], key)
     if token.due_at and place.reason in (Reason.TIMER, Reason.SLEEP, Reason.JOB_DELAYED):
         parts["when"] = ahead(token.due_at)
     task = next((task for task in tasks if task.token_id == token.pk), None)
