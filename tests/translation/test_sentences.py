@@ -37,10 +37,10 @@ def test_an_end_has_one_name_on_a_page(flow, user):
     assert "Approved" not in shown
 
 
-def test_french_has_its_space_before_a_colon(flow, user):
-    flow.begin.then(flow.task("review", label="Review", outcomes=["approve"]))
+def test_french_has_its_space_before_a_colon(flow, user, admin_user):
+    flow.begin.then(flow.task("review", label="Review", outcomes=["approve"], assignee="'admin'"))
     instance = engine.start(flow, by=user)
-    engine.complete(instance.tasks.get(), outcome="approve", by=None)
+    engine.complete(instance.tasks.get(), outcome="approve", by=admin_user)
     with translation.override("fr"):
         texts = [entry.text for entry in story.story_of(instance, user).entries]
     assert any(text.startswith("Review\N{NO-BREAK SPACE}: ") for text in texts)
