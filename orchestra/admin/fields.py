@@ -1,14 +1,18 @@
 """The fields that the console's forms share. A mask is shown in place of a secret."""
 
+import json
 from typing import Any
 
 from django import forms
+from django.utils import formats
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from orchestra.core.values import codec
 from orchestra.core.values.masking import refuse_masks
 from orchestra.engine.arguments import MAX_REASON
 from orchestra.exceptions import InvalidInput
+from orchestra.formats.forms import numbers
 
 
 class ObjectField(forms.CharField):
@@ -16,10 +20,16 @@ class ObjectField(forms.CharField):
 
     widget = forms.Textarea({"rows": 8, "class": "orchestra-json", "spellcheck": "false"})
     takes_masks = False
+    _bound: forms.BoundField | None = None
+
+    def get_bound_field(self, form: forms.BaseForm, field_name: str) -> forms.BoundField:
+        self._bound = super().get_bound_field(form, field_name)
+        return self._bound
 
     def clean(self, value: Any) -> Any:
         try:
-            values = self.read(super().clean(value))
+            values = self.read(text := super().clean(value))
+            self._refuse_doubtful_numbers(text)
             # Text that was copied from a page may hold a mask, which would be stored in place of
             # the secret.
             if not self.takes_masks:
@@ -28,8 +38,29 @@ class ObjectField(forms.CharField):
         except InvalidInput as error:
             raise forms.ValidationError(str(error)) from None
 
+    def _refuse_doubtful_numbers(self, text: str) -> None:
+        """Refuse a newly typed 2.500 where the page's language may have that mean 2500."""
+        if self.widget.is_hidden or formats.get_format("DECIMAL_SEPARATOR") == ".":
+            return
+        prefilled = _fractions_in(self._bound.initial) if self._bound else []
+        for typed in _fractions_in(text):
+            if typed not in prefilled and (whole := numbers.readings(typed).get(",")):
+                decimal = numbers.spelled(typed.rstrip("0").rstrip("."))
+                message = gettext(
+                    "In JSON, %(text)s means %(decimal)s. "
+                    "Write %(whole)s, or %(text)s0 to keep the decimals."
+                )
+                raise InvalidInput(message % {"text": typed, "decimal": decimal, "whole": whole})
+
     def read(self, text: str) -> dict[str, Any]:
         return codec.read_object(text or "{}")
+
+
+def _fractions_in(text: str | None) -> list[str]:
+    """List the numbers with a point in valid JSON, as they are written."""
+    found: list[str] = []
+    json.loads((text or "null").lstrip("\ufeff"), parse_float=found.append)
+    return found
 
 
 class EditedObjectField(ObjectField):

@@ -12,6 +12,7 @@ from django.utils.datastructures import MultiValueDict
 from orchestra import engine
 from orchestra.admin.designer.question_panel import _limits
 from orchestra.admin.designer.rows import value_field
+from orchestra.admin.fields import ObjectField
 from orchestra.designs import forms as designed
 from orchestra.designs.values import Field
 from orchestra.engine.trials.results import ResultForm
@@ -99,6 +100,16 @@ def test_a_live_condition_reads_the_amount_that_was_meant():
     kind = kind_of(AMOUNT, question("why", conditional={"hide": "=not((amount > 1000) = true)"}))
     assert "why" in kind(posted(kind(), amount="2.500", _update="")).fields
     assert "why" not in kind(posted(kind(), amount="2,500", _update="")).fields
+
+
+def test_an_operators_json_refuses_a_new_number_that_german_reads_otherwise():
+    kind = type("Form", (forms.Form,), {"x": ObjectField()})
+    typed = {"x": '{"amount": 2.500}'}
+    assert kind(typed).is_valid()
+    with translation.override("de"):
+        assert "Schreiben Sie 2500" in kind(typed).errors["x"][0]
+        assert kind(typed, initial=typed).is_valid()
+        assert kind({"x": '{"a": 2.5000, "b": 0.125, "c": "2.500"}'}).is_valid()
 
 
 @pytest.mark.django_db
