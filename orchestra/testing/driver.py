@@ -1,7 +1,7 @@
 """The driver behind the `workflows` fixture and `WorkflowTestMixin`."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from copy import deepcopy
 from datetime import datetime, timedelta
@@ -11,6 +11,7 @@ from unittest import TestCase, mock
 from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
+from orchestra import beat
 from orchestra.core.values import clean_variables
 from orchestra.definition.catalogue import catalogue
 from orchestra.definition.options import Schedule
@@ -60,7 +61,10 @@ class Driver:
 
     def drain(self) -> None:
         """Run the commit hooks, background steps and sweeps that are due, until none is."""
-        Worker().drain(between=self._commit)
+        self._drain()
+
+    def _drain(self, not_due: Collection[str] = ()) -> None:
+        Worker().drain(self._commit, not_due)
         self._rehearsal.check()
 
     def _commit(self) -> None:
@@ -71,9 +75,18 @@ class Driver:
         """Move the clock, as in `advance(days=3)`, stopping to drain at each time that is due."""
         end = timezone.now() + span + timedelta(**units)
         self.drain()
+        last_runs = dict.fromkeys(beat.PERIODS, timezone.now())
         while timezone.now() < end:
             self._move_to(min([end, *self._due_times()]))
-            self.drain()
+            now = timezone.now()
+            # On the way, each sweep waits out its period, as it does in a worker.
+            not_due = {
+                name
+                for name, period in beat.PERIODS.items()
+                if now < min(end, last_runs[name] + timedelta(seconds=period))
+            }
+            last_runs |= dict.fromkeys(last_runs.keys() - not_due, now)
+            self._drain(not_due)
 
     def stub(
         self, step: Callable[..., Any] | str, *, returns: Any = None, raises: Any = None

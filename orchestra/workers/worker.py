@@ -1,8 +1,9 @@
 """The worker: runs the sweeps, and the jobs that are due."""
 
+import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import timedelta
 
 from django.utils import timezone
@@ -67,11 +68,14 @@ class Worker:
                 loop.close()
                 self.jobs = loop.done
 
-    def drain(self, between: Callable[[], None] = lambda: None) -> None:
+    def drain(
+        self, between: Callable[[], None] = lambda: None, not_due: Collection[str] = ()
+    ) -> None:
         """Run sweeps and jobs in this thread alone, as in a test's transaction, until none is due.
 
-        `between` is called before each round of sweeps and jobs.
+        `between` is called before each round of sweeps and jobs. The sweeps `not_due` are left out.
         """
+        self._next_runs |= dict.fromkeys(not_due, math.inf)
         with Heartbeat() as heartbeat, couriers.on_duty():
             loop = Loop(self.queues, heartbeat, stopping=self.stopping)
             while True:

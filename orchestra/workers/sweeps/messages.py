@@ -47,6 +47,9 @@ class Messages(Sweeper):
         return kept.filter(due | _sent_by_older_code(), ~Exists(holder), ~Exists(listener))
 
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
+        # Building the whole query costs far more than asking whether any message is kept.
+        if not Message.objects.using(using).filter(status=Message.Status.KEPT).exists():
+            return []
         # All the page's items share one finder, so the suspended instances are read once for each
         # name.
         suspended = SuspendedInstances(using)

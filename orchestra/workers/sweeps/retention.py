@@ -25,6 +25,8 @@ class Retention(Sweeper):
 
     def page(self, using: str, now: datetime, cursor: list[Any] | None, size: int) -> list[Item]:
         """Return the next old families and expired messages together, oldest first."""
+        if not conf.get("RETENTION"):
+            return []
         old = retention.old_messages(using, conf.get("RETENTION"), now)
         messages = self._page_of(old.annotate(ended_at=F("expires_at")), cursor, size)
         items = super().page(using, now, cursor, size) + [m | {"message": True} for m in messages]
