@@ -4,11 +4,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from orchestra import ForEach, Retry, Workflow, engine
-from orchestra.exceptions import StepError
+from orchestra.exceptions import RetryLater, StepError
 from orchestra.models import Instance
 from tests.helpers import HOUR, incident, signal
 
-STORIES = ("refused", "reopened", "busy", "buggy", "stopped", "continued", "edited", "listed")
+STORIES = (
+    "refused",
+    "reopened",
+    "busy",
+    "buggy",
+    "stopped",
+    "continued",
+    "edited",
+    "listed",
+    "mended",
+)
 
 
 @dataclass
@@ -39,6 +49,19 @@ def define(site, edition="second"):
             raise StepError("declined")
         site.log.append(f"errand counted {number}")
         return number
+
+    each = ForEach("items", concurrency=4, result="1 / (size + extra)")
+
+    @flow.step(background=True, retry=Retry(1), compensate=lambda ctx: None, for_each=each)
+    def tally(ctx):
+        item = ctx.variables["item"]
+        if site.broken and item in ("dropped", "doubtful"):
+            raise TimeoutError
+        if site.broken and item == "declined":
+            raise StepError("declined") if "go" in ctx.variables else RetryLater("PT1M")
+        if site.broken and item == "slow":
+            raise RetryLater(HOUR)
+        return {"size": 0 if item == "unread" else 1}
 
     report = flow.step(lambda ctx, text: site.log.append(f"errand {text}"), id="report")
 
@@ -78,7 +101,10 @@ def define(site, edition="second"):
     async def listed(ctx):
         return (await ctx.ask(count)).results
 
-    stories = [refused, refused, busy, buggy, stopped, continued, edited, listed]
+    async def mended(ctx):
+        return (await ctx.ask(tally)).results
+
+    stories = [refused, refused, busy, buggy, stopped, continued, edited, listed, mended]
 
     @flow.function
     async def main(ctx, story: str):
@@ -90,8 +116,8 @@ def define(site, edition="second"):
 
 def play(site, workflows):
     define(site, "first")
-    errands = {story: engine.start("errand", variables={"story": story}) for story in STORIES}
-    workflows.drain()
+    errands = {story: engine.start("errand", variables={"story": story}) for story in STORIES[:-1]}
+    _repeat_items_in_every_state(workflows)
     engine.cancel(errands["stopped"])
     engine.suspend(errands["reopened"])
     engine.retry(incident(errands["reopened"]), from_call=2)
@@ -105,6 +131,17 @@ def play(site, workflows):
     signal(edited, "added")
     workflows.advance(minutes=11)
     define(site)
+
+
+def _repeat_items_in_every_state(workflows):
+    """After a retry, slow items keep the others from starting, so those keep their notes."""
+    items = ["dropped", "unread", "doubtful", "declined"]
+    errand = engine.start("errand", variables={"story": "mended", "items": items, "extra": 0})
+    workflows.drain()
+    engine.cancel_branch(errand.incidents.get(token__position=0))
+    engine.set_variables(errand, {"go": True})
+    workflows.advance(minutes=1)
+    engine.retry(incident(errand), variables={"items": ["slow"] * 4 + items, "extra": 1})
 
 
 def resume():

@@ -67,6 +67,7 @@ def test_every_row_does_its_job_and_every_instance_ends():
         "errand counted 3",
         "errand edited: Receipt(number=6)",
         "errand listed: [1, 2, 3]",
+        "errand mended: [0.5, 0.5, 0.5, 0.5, 1.0, 0.5, 0.5]",
         "errand refused: declined",
         "errand refused: declined",
         "errand reopened: declined",
