@@ -44,7 +44,8 @@ def uses_database(item):
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("slow") and not item.config.getoption("full"):
+    is_slow = item.get_closest_marker("slow") or "spawn" in item.fixturenames
+    if is_slow and not item.config.getoption("full"):
         pytest.skip("It is slow; pass --full to run it.")
 
 

@@ -55,6 +55,7 @@ def test_text_stays_text_secrets_are_masked_and_nothing_is_inline(admin_client, 
         )
 
 
+@pytest.mark.slow
 def test_each_page_makes_a_fixed_number_of_queries(admin_client, flow):
     def count(url):
         admin_client.get(url)

@@ -107,6 +107,7 @@ def test_a_signal_or_a_start_refuses_variables_that_were_copied_with_a_mask(admi
             assert "holds a mask" in admin_client.post(url, form).text
 
 
+@pytest.mark.slow
 def test_five_hundred_are_retried_across_pages_with_a_variable(admin_client, flow, monkeypatch):
     monkeypatch.setattr("orchestra.admin.confirming.SECONDS_FOR_FEW", 600)  # However slow it is.
     flow.begin.then(flow.choice("c")).when("ready").then(flow.end("done"))

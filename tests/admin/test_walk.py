@@ -105,6 +105,7 @@ def links(*pages):
     return {html.unescape(link) for some in found for link in some}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "scene", "before", "after", "ends"),
     WALKS,

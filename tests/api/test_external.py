@@ -211,6 +211,7 @@ def test_camundas_python_client(three_jobs, live_server):
     assert_each_came_to_its_end(three_jobs)
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_camundas_javascript_client(three_jobs, live_server, tmp_path):
     if not shutil.which("npm"):

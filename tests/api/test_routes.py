@@ -99,6 +99,7 @@ def test_it_denies_by_default(client):
     assert status(instance) == "running"
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_generated_requests_get_no_500_and_answers_fit_the_schema(
     live_server, admin_user, tmp_path, monkeypatch

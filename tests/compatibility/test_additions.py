@@ -129,6 +129,7 @@ def test_the_same_definitions_are_still_the_same_versions():
     assert [row["fields"]["name"] for row in rows if row["pk"] not in defined] == []
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_every_row_does_its_job_and_every_instance_ends_as_the_release_ended_it():
     people = additions.People()
@@ -180,6 +181,7 @@ def check_the_approval(people):
     assert cats in Task.objects.actionable_by(people.deputy)
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_the_same_story_still_stores_every_key():
     with time_machine.travel(additions.BEGINNING, tick=False), Driver() as workflows:

@@ -59,6 +59,7 @@ def dump(reviewer):
     load(read("release_1_everything.json"), "0001_initial")
 
 
+@pytest.mark.slow
 def test_the_dump_holds_every_key_kind_and_role(dump):
     documents = WorkflowVersion.objects.values_list("document", flat=True)
     assert stored_keys(Instance) == set(INSTANCE_KEYS.split())
@@ -68,6 +69,7 @@ def test_the_dump_holds_every_key_kind_and_role(dump):
     assert set(Token.objects.live().values_list("role", flat=True)) == set(Role) - {Role.CALL}
 
 
+@pytest.mark.slow
 def test_every_instance_ends_as_the_release_ended_it(dump):
     expected = read("release_1_endings.json")
     soon_after = datetime.fromisoformat("2030-01-02T02:00Z")

@@ -22,6 +22,7 @@ pytestmark = pytest.mark.django_db(transaction=True)
 DUMP = "release_1_2.json"
 
 
+@pytest.mark.slow
 @only_on("sqlite")
 def test_the_same_story_still_stores_every_key():
     with time_machine.travel(release_1_2.BEGINNING, tick=False), Driver() as workflows:

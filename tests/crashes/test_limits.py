@@ -92,9 +92,6 @@ trace.set_tracer_provider(provider)
 django.setup()
 from django.core.management import call_command
 from orchestra import engine
-import pytest
-
-pytestmark = pytest.mark.slow
 {work}
 spans = {{span.name: json.loads(span.to_json()) for span in exporter.get_finished_spans()}}
 print("SPANS", json.dumps(spans))

@@ -29,6 +29,7 @@ from tests.races.tools import Gate, Racer
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "way", ["complete", "cancel", "cancel_all", "terminate", "timeout", "removed", "by hand"]
 )

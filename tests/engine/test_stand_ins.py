@@ -127,6 +127,7 @@ def test_who_may_name_one_and_whom():
     assert list(history) == [(cover.pk, other.pk, away.pk), (other.pk, away.pk, None)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.django_db
 both_kinds = pytest.mark.parametrize("background", [False, True])
 
 
+@pytest.mark.slow
 @both_kinds
 @pytest.mark.parametrize("after", ["PT1M", timedelta(minutes=1), 60, "60", "a time"])
 def test_retry_later_keeps_the_key_and_uses_no_attempt(flow, workflows, background, after):

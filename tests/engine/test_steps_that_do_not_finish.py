@@ -146,6 +146,7 @@ def test_a_result_that_raises_as_it_is_read_is_an_incident_and_is_undone(flow, w
     assert len(undone) == 1
 
 
+@pytest.mark.slow
 @both_kinds
 @pytest.mark.parametrize("after", [None, "soon", -1, float("nan"), datetime(2030, 1, 1)])  # noqa: DTZ001
 def test_a_wait_that_makes_no_sense_is_a_failed_attempt(flow, workflows, background, after):

@@ -23,6 +23,7 @@ def count_queries(work):
     return len(queries)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "url",
     [

@@ -52,6 +52,7 @@ def do_something(dice, users):
         dice.choices(actions, weights=[3, 1, 1, 5])[0]()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("has_tenants", [False, True])
 def test_the_inbox_lists_exactly_what_its_user_may_act_on(db, settings, rf, seed, has_tenants):

@@ -90,6 +90,7 @@ def test_only_the_overall_clock_runs_in_the_queue(workflows):
     assert status(run) == "running"
 
 
+@pytest.mark.slow
 def test_200_starts_from_8_connections_never_exceed_3_and_keep_their_order():
     flow, most = Workflow("w", lane=Lane(3)), []
     flow.begin.then(

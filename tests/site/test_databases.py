@@ -53,6 +53,7 @@ def test_auths_tables_may_have_another_collation(other_collation, flow):
     assert status(instance) == "completed"
 
 
+@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_every_page_and_sweep_works_with_large_values(flow, admin_client, admin_user, settings):
     """By default, MySQL refuses to sort a row of more than 256 kB."""

@@ -55,6 +55,7 @@ def test_a_broadcast_reads_as_many_rows_for_each_waiter_however_many_wait():
     assert read[1] < 5 * read[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_scope", [False, True])
 def test_a_message_loads_no_more_tokens_for_the_side_branches_before_it(monkeypatch, in_scope):
     flow = place = Workflow("w")
@@ -133,6 +134,7 @@ def test_a_redrive_has_its_own_copy_of_a_shared_value(flow):
     assert fresh(successor).variables == {"sizes": [len(LARGE)] * 3}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inputs", ["all", {"list": "items"}])
 @pytest.mark.parametrize("concurrency", [None, 1])
 def test_an_external_for_each_stores_a_large_input_once(flow, workflows, inputs, concurrency):

@@ -271,6 +271,7 @@ def test_every_node_takes_every_value_and_the_shared_lists_still_open(
     assert {event for event in logged if event.endswith("_failed")} <= {"step_failed"}
 
 
+@pytest.mark.slow
 def test_every_page_of_an_instance_that_has_every_value_opens(extremes, start_with, admin_client):
     instance = start_with(extremes.get("utc_max") or extremes["utc_min"], **extremes)
     engine.set_variables(instance, extremes)
@@ -283,6 +284,7 @@ def test_every_page_of_an_instance_that_has_every_value_opens(extremes, start_wi
     run("orchestra_show", instance.pk, "--json")
 
 
+@pytest.mark.slow
 def test_a_due_time_that_an_earlier_release_stored_breaks_nothing(extremes, flow, admin_client):
     moment = extremes.get("utc_max") or extremes["utc_min"]
     watched = flow.task("t", due="PT1H", shared=True)

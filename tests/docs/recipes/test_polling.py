@@ -36,6 +36,7 @@ def test_a_cancel_stops_the_job(service, instance, workflows):
     service.stop.assert_called_once_with("job 1")
 
 
+@pytest.mark.slow
 def test_it_gives_up_after_a_day(service, instance, workflows):
     workflows.advance(DAY + HOUR)
     assert fresh(instance).end_node == "gave up"

@@ -96,6 +96,7 @@ def test_a_message_for_a_beginning_that_has_been_removed_says_so():
     assert "no longer begins on 'created'" in fresh(message).error
 
 
+@pytest.mark.slow
 def test_a_loop_of_messages_is_left_to_workers(flow):
     count = flow.begin.then(flow.assign("count", {"n": "n + 1"}))
     count.when("n <= 300").then(flow.send("s", "tick")).then(flow.receive("r", "tick")).then(count)

@@ -59,6 +59,7 @@ def test_a_live_family_and_an_unreleased_resource_are_spared(flow, box, workflow
     assert [name for name, rows in tables().items() if rows] == ["WorkflowVersion"]
 
 
+@pytest.mark.slow
 def test_a_long_history_and_a_wide_for_each_are_purged_in_batches(flow, workflows):
     count = flow.step(lambda ctx: {"n": ctx.variables["n"] + 1}, id="count")
     flow.begin.then(count).when("n < 10000").then(count)
