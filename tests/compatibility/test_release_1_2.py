@@ -1,14 +1,10 @@
 import json
-import os
-from pathlib import Path
 
 import pytest
 import time_machine
-from django.apps import apps
 from django.contrib.contenttypes.models import ContentType
-from django.core import serializers
 
-from orchestra.models import Incident, Instance
+from orchestra.models import Instance
 from orchestra.testing import Driver
 from tests.compatibility import release_1_2
 from tests.compatibility.test_additions import NOTES, dumped_keys
@@ -27,13 +23,6 @@ DUMP = "release_1_2.json"
 def test_the_same_story_still_stores_every_key():
     with time_machine.travel(release_1_2.BEGINNING, tick=False), Driver() as workflows:
         release_1_2.play(workflows)
-    Incident.objects.update(traceback="")  # They name the paths of one machine.
-    models = apps.get_app_config("orchestra").get_models()
-    stored = [row for model in models for row in model.objects.order_by("pk")]
-    rows = json.loads(serializers.serialize("json", stored))
-    if os.environ.get("ORCHESTRA_WRITE_DUMP"):
-        lines = ",\n".join(map(json.dumps, rows))
-        Path(__file__).with_name(DUMP).write_text(f"[\n{lines}\n]\n")
     for model in NOTES:
         memos = json.dumps([row.memo for row in model.objects.all()], default=str)
         keys = {key.rpartition(".")[2] for key in dumped_keys(model, DUMP)}
