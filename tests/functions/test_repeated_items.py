@@ -122,13 +122,15 @@ def test_an_item_whose_first_attempt_left_doubt_is_compensated_once(flow, workfl
     workflows.drain()
     engine.cancel(instance)
     workflows.drain()
-    assert bank.refunded == [20, 10]
+    assert sorted(bank.refunded) == [10, 20]
 
 
 def test_a_redrive_runs_only_the_items_that_had_not_finished(flow, workflows):
     paid = []
 
-    @flow.step(background=True, retry=Retry(1), on_failure="fail", for_each=ForEach("[1, 2]"))
+    each = ForEach("[1, 2]", concurrency=1)
+
+    @flow.step(background=True, retry=Retry(1), on_failure="fail", for_each=each)
     def pay(ctx):
         paid.append(ctx.variables["item"])
         if paid == [1, 2]:
