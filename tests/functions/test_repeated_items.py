@@ -251,8 +251,12 @@ def test_an_item_that_an_operator_dropped_stays_dropped(flow):
 def test_an_item_that_left_doubt_is_compensated_once_though_the_call_fails_again(flow, workflows):
     class SlowBank(Bank):
         is_slow = True
+        has_seen_the_first = False
 
         def pay(self, ctx):
+            self.has_seen_the_first |= ctx.variables["item"] == 1
+            if not self.has_seen_the_first:  # Jobs that are due together come in any order.
+                raise OSError("Not yet.")
             if ctx.variables["item"] == 1 and self.is_slow:
                 raise TimeoutError
             return super().pay(ctx)
@@ -260,10 +264,10 @@ def test_an_item_that_left_doubt_is_compensated_once_though_the_call_fails_again
     bank = SlowBank(2)
     options = {"background": True, "retry": Retry(5, backoff="PT1H")}
     instance = paying(flow, bank, [1, 2], ForEach("items"), **options)
-    workflows.drain()
-    bank.is_slow = False
+    workflows.advance(hours=1)
+    bank.is_slow = bank.has_seen_the_first = False
     engine.retry(incident(instance))
-    workflows.drain()
+    workflows.advance(hours=1)
     engine.cancel(instance)
     workflows.drain()
     assert bank.refunded == [10]
