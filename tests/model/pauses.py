@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from orchestra.core.kernel import partitions
-from orchestra.models import Instance, Token
+from orchestra.models import Event, Instance, Token
 
 
 class Promise(NamedTuple):
@@ -17,8 +17,17 @@ def _roots(workflow):
     return set(roots.values_list("pk", flat=True))
 
 
+def _was_moved_in_a_cleanup(token):
+    """An operator can move a cleanup's token to any step, which is then a part of the cleanup."""
+    events = Event.objects.filter(instance=token.instance.id)
+    began = events.filter(kind="cleanup_started").first()
+    return bool(began) and events.filter(kind="token_moved", sequence__gt=began.sequence).exists()
+
+
 def _is_cleaning_up(token):
     """Say whether a token is under a function that has been stopped, in any of its callers too."""
+    if _was_moved_in_a_cleanup(token):
+        return True
     parent_id = token.parent_id or token.instance.memo.get("caller")
     parent = Token.objects.filter(pk=parent_id).first()
     return parent is not None and (parent._notes.stop_entry > 0 or _is_cleaning_up(parent))
