@@ -10,6 +10,8 @@ from datetime import datetime
 from itertools import pairwise
 from uuid import UUID
 
+from django.db.models import Q
+
 from orchestra.core.kernel.partitions import ASIDE, END, KEY, PLAIN
 from orchestra.core.kernel.vocabulary import TokenStatus
 from orchestra.models import Token
@@ -25,6 +27,11 @@ MAX_REMEMBERED_PREFIXES = 10_000
 # For round-robin: the group that this process served last, by queue and parent prefix.
 _last_served: dict[tuple[str | None, str], str] = {}
 _last_served_lock = threading.Lock()
+
+
+def jobs_under(prefix: str) -> Q:
+    """Match the jobs whose partition's name begins with `prefix`, as a range that is indexed."""
+    return Q(line__range=(prefix, prefix + END))
 
 
 class Partitions:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import TypeVar
 
-from django.db.models import Q
 from django.utils import timezone
 
 from orchestra.core.graph.specs import StepSpec
@@ -26,6 +25,7 @@ from orchestra.store.database import alias, transact
 from orchestra.store.fetches import FetchOptions
 from orchestra.store.jobs import Job, jobs_of
 from orchestra.store.leases import Lease
+from orchestra.store.partitions import jobs_under
 from orchestra.workers import jobs
 
 T = TypeVar("T")
@@ -41,10 +41,8 @@ def check_topic(topic: str) -> None:
         if isinstance(node, StepSpec) and node.topic
     }
     beginning = partitions.topic_part(topic)
-    aside = partitions.aside_of(beginning)
     waiting = Token.objects.using(alias()).filter(
-        Q(line__range=(beginning, beginning + partitions.END))
-        | Q(line__range=(aside, aside + partitions.END)),
+        jobs_under(beginning) | jobs_under(partitions.aside_of(beginning)),
         status__in=[Token.Status.READY, Token.Status.RUNNING],
         # Both values are listed so that the index on (status, paused, line) can serve the range.
         paused__in=[False, True],

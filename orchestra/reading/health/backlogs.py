@@ -18,6 +18,7 @@ from orchestra.core.kernel.notes import TokenNotes
 from orchestra.models import Token
 from orchestra.reading.health import figures
 from orchestra.store import leases, limits, polls
+from orchestra.store.partitions import jobs_under
 
 Kind = Literal["queue", "topic", "limit"]
 
@@ -43,7 +44,7 @@ def of(due: QuerySet[Token]) -> list[Backlog]:
     for queue, prefix, count, since in groups.annotate(Count("pk"), Min("due_at")):
         notes = TokenNotes({})
         if prefix and (partitions.is_external(prefix) or partitions.is_limited(prefix)):
-            notes = _notes_of_any(due.filter(_partitions_under(prefix)))
+            notes = _notes_of_any(due.filter(jobs_under(prefix)))
         for kind, name in _names(queue, notes):
             backlog = backlogs.setdefault((kind, name), Backlog(kind, name, since))
             backlog.count += count
@@ -56,7 +57,7 @@ def jobs_in(using: str, kind: str, name: str) -> QuerySet[Token]:
     if kind == "queue":
         return leases.due_here(using).filter(queue=name)
     if kind == "topic":
-        return leases.due(using).filter(_partitions_under(partitions.topic_part(name)))
+        return leases.due(using).filter(jobs_under(partitions.topic_part(name)))
     if kind == "limit":
         digits = Substr("line", partitions.PRIORITY + 1, partitions.LIMIT - partitions.PRIORITY)
         return leases.due(using).filter(Exact(digits, partitions.limit_part(name)))
@@ -101,14 +102,9 @@ def is_served(using: str, queue: str, topic: str | None, since: datetime) -> boo
         return True
     running = figures.running_jobs(using)
     if topic:
-        return running.filter(_partitions_under(partitions.topic_part(topic))).exists()
+        return running.filter(jobs_under(partitions.topic_part(topic))).exists()
     # These are the partitions with no topic, which the site's own workers serve.
     return running.filter(Q(line=None) | Q(line__lt=partitions.EXTERNAL), queue=queue).exists()
-
-
-def _partitions_under(prefix: str) -> Q:
-    """Match the jobs whose partition's name begins with `prefix`, as a range that is indexed."""
-    return Q(line__range=(prefix, prefix + partitions.END))
 
 
 def _notes_of_any(jobs: QuerySet[Token]) -> TokenNotes:

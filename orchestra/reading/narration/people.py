@@ -116,10 +116,8 @@ def decision(who: str, outcome: str | None, what: str, label: str = "") -> str:
         "accept": _("%(who)s accepted %(what)s"),
         "decline": _("%(who)s declined %(what)s"),
     }
-    sentence = _("%(who)s chose “%(outcome)s” for %(what)s")
-    if not is_reworded(outcome, label):
-        sentence = sentences.get(outcome or "", sentence)
-    return sentence % {"who": who, "outcome": label or spoken(outcome), "what": what}
+    otherwise = _("%(who)s chose “%(outcome)s” for %(what)s")
+    return _clause(sentences, otherwise, outcome, label, who=who, what=what)
 
 
 def own_decision(outcome: str | None, what: str, label: str = "") -> str:
@@ -132,10 +130,16 @@ def own_decision(outcome: str | None, what: str, label: str = "") -> str:
         "accept": _("You accepted %(what)s"),
         "decline": _("You declined %(what)s"),
     }
-    sentence = _("You chose “%(outcome)s” for %(what)s")
-    if not is_reworded(outcome, label):
-        sentence = sentences.get(outcome or "", sentence)
-    return sentence % {"outcome": label or spoken(outcome), "what": what}
+    otherwise = _("You chose “%(outcome)s” for %(what)s")
+    return _clause(sentences, otherwise, outcome, label, what=what)
+
+
+def _clause(
+    sentences: dict[str, str], otherwise: str, outcome: str | None, label: str, **parts: str
+) -> str:
+    """Fill in an outcome's own sentence, or `otherwise` if it has none or has been reworded."""
+    sentence = otherwise if is_reworded(outcome, label) else sentences.get(outcome or "", otherwise)
+    return sentence % {"outcome": label or spoken(outcome), **parts}
 
 
 def decided_at(moment: datetime, outcome: str | None, label: str, who: str | None = None) -> str:
